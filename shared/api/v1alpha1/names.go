@@ -1,0 +1,27 @@
+package v1alpha1
+
+const (
+	// ServiceLabel names the service on its Deployment, pods, Service and Lease, and on what it applies.
+	ServiceLabel = "shoal.dev/service"
+	// RolloutLabel names the RuntimeRollout that a RuntimeClass, node pod or revision belongs to.
+	RolloutLabel = "shoal.dev/rollout"
+	// SkipLabel, set to "true" on a Node, keeps every rollout from starting work there.
+	SkipLabel = "shoal.dev/skip"
+	// RetryAnnotation on a RuntimeRollout lifts a halt and retries failed nodes each time its value changes.
+	RetryAnnotation = "shoal.dev/retry"
+	// RolloutFinalizer holds a RuntimeRollout until its runtime is off every node.
+	RolloutFinalizer = "shoal.dev/uninstall"
+
+	// HandlerLabelPrefix starts the Node labels that RuntimeClasses select.
+	HandlerLabelPrefix = "runtime.shoal.dev/"
+	// RevisionLabelPrefix starts the Node labels that show each rollout's verified revision.
+	RevisionLabelPrefix = "revision.shoal.dev/"
+	// RecordAnnotationPrefix starts the Node annotations that hold each rollout's NodeRecord.
+	RecordAnnotationPrefix = "rollout.shoal.dev/"
+
+	// BundlePlaceholder, in a handler's options and config, stands for the bundle's folder on the node.
+	BundlePlaceholder = "${BUNDLE}"
+)
+
+// HandlerLabel is "true" on the nodes that are verified to serve the handler.
+func HandlerLabel(handler string) string { return HandlerLabelPrefix + handler }
