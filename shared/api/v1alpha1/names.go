@@ -1,8 +1,10 @@
 package v1alpha1
 
 const (
-	// ServiceLabel names the service on its Deployment, pods, Service and Lease, and on what it applies.
+	// ServiceLabel names the service on its own Deployment, pods, Service and Lease.
 	ServiceLabel = "shoal.dev/service"
+	// ManagedByLabel names the service that made an object. It is the proof of ownership.
+	ManagedByLabel = "shoal.dev/managed-by"
 	// RolloutLabel names the RuntimeRollout that a RuntimeClass, node pod or revision belongs to.
 	RolloutLabel = "shoal.dev/rollout"
 	// SkipLabel, set to "true" on a Node, keeps every rollout from starting work there.

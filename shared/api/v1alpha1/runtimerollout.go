@@ -27,7 +27,7 @@ type RuntimeRollout struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	Spec RuntimeRolloutSpec `json:"spec"`
-	// +kubebuilder:default={observedGeneration: -1}
+	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status RuntimeRolloutStatus `json:"status,omitzero"`
 }

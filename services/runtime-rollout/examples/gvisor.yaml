@@ -1,0 +1,18 @@
+# gVisor on every worker. Pods use it with `runtimeClassName: gvisor`.
+apiVersion: shoal.dev/v1alpha1
+kind: RuntimeRollout
+metadata:
+  name: gvisor
+spec:
+  payload:
+    image: ghcr.io/shoal-dev/gvisor:0.1.0
+  handlers:
+    - name: runsc
+      shim: containerd-shim-runsc-v1
+      options:
+        TypeUrl: io.containerd.runsc.v1.options
+      config: |
+        binary_name = "${BUNDLE}/runsc"
+  runtimeClasses:
+    - name: gvisor
+      handler: runsc
