@@ -17,6 +17,7 @@ var GroupVersion = schema.GroupVersion{Group: "shoal.dev", Version: "v1alpha1"}
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&RuntimeRollout{}, &RuntimeRolloutList{},
+		&FeatureSet{}, &FeatureSetList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
