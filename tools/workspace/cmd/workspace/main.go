@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"shoal.dev/tools/workspace"
+	"shoal.dev/tools/workspace/internal/check"
 	"shoal.dev/tools/workspace/internal/generate"
 	"shoal.dev/tools/workspace/internal/tidy"
 )
@@ -44,16 +45,35 @@ func run() error {
 	}
 	switch flag.Arg(0) {
 	case "generate":
-		changed, err := generate.Run(ctx, w, charts, *controllerGen)
-		for _, file := range changed {
+		result, err := generate.Run(ctx, w, charts, *controllerGen)
+		for _, file := range result.Changed {
 			fmt.Println("updated", strings.TrimPrefix(file, w.Root+"/"))
 		}
 		return err
 	case "tidy":
 		return tidy.Run(ctx, w, modules)
 	case "check":
-		return tidy.Check(ctx, w, modules)
+		return errors.Join(
+			checkGenerated(ctx, w, charts),
+			check.Imports(w, modules),
+			tidy.Check(ctx, w, modules),
+			check.Standalone(ctx, w, modules),
+		)
 	default:
 		return usage
 	}
+}
+
+func checkGenerated(ctx context.Context, w *workspace.Workspace, charts []workspace.Chart) error {
+	result, err := generate.Run(ctx, w, charts, *controllerGen)
+	if err != nil {
+		return err
+	}
+	if len(result.Changed) > 0 {
+		return fmt.Errorf("these generated files were out of date, and have been rewritten: %s", strings.Join(result.Changed, ", "))
+	}
+	if len(charts) < len(w.Charts) {
+		result.CRDs = nil // Those of other charts are not this run's concern.
+	}
+	return check.CRDOwners(w.Charts, result.CRDs)
 }

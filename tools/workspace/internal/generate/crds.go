@@ -38,12 +38,18 @@ type source struct {
 	find       func(name string) (crd, error)
 }
 
-func crdTemplates(ctx context.Context, w *workspace.Workspace, charts []workspace.Chart, crdDir string) (files, error) {
+func crdTemplates(ctx context.Context, w *workspace.Workspace, charts []workspace.Chart, ownFiles map[string]string) (files, error) {
 	sources := []source{{
 		annotation: workspace.CRDsAnnotation,
 		origin:     apiModule,
 		condition:  ".Values.crds.install",
-		find:       func(name string) (crd, error) { return ownCRD(crdDir, name) },
+		find: func(name string) (definition crd, err error) {
+			if ownFiles[name] == "" {
+				return crd{}, fmt.Errorf("no type in %s has this <plural>.<group>", apiModule)
+			}
+			err = workspace.ReadYAML(ownFiles[name], &definition)
+			return definition, err
+		},
 	}, {
 		annotation: workspace.OpenShiftCRDsAnnotation,
 		origin:     openShiftModule + " (Apache-2.0)",
@@ -79,14 +85,15 @@ func crdTemplates(ctx context.Context, w *workspace.Workspace, charts []workspac
 	return wanted, nil
 }
 
-func ownCRD(dir, name string) (definition crd, err error) {
-	plural, group, _ := strings.Cut(name, ".")
-	if err := workspace.ReadYAML(filepath.Join(dir, group+"_"+plural+".yaml"), &definition); os.IsNotExist(err) {
-		return crd{}, fmt.Errorf("no type in %s has this <plural>.<group>", apiModule)
-	} else if err != nil {
-		return crd{}, err
+// ownCRDFiles maps the names of CRDs to controller-gen's files, which it calls <group>_<plural>.yaml.
+func ownCRDFiles(dir string) (map[string]string, error) {
+	entries, err := os.ReadDir(dir)
+	found := map[string]string{}
+	for _, entry := range entries {
+		group, plural, _ := strings.Cut(strings.TrimSuffix(entry.Name(), ".yaml"), "_")
+		found[plural+"."+group] = filepath.Join(dir, entry.Name())
 	}
-	return definition, nil
+	return found, err
 }
 
 func openShiftDir(ctx context.Context, w *workspace.Workspace) (string, error) {

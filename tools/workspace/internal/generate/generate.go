@@ -1,4 +1,4 @@
-// Package generate writes the files that follow from others: deep copies, CRD templates and the umbrella chart.
+// Package generate writes the files that follow from others: deep copies, CRD templates, shared values, schemas and the umbrella chart.
 package generate
 
 import (
@@ -19,24 +19,48 @@ const apiModule = "shared/api"
 // files maps absolute paths to their content. Nil content stands for a file that must not exist.
 type files map[string][]byte
 
-// Run generates the deep copies and the files of the given charts, and returns the paths that changed.
-func Run(ctx context.Context, w *workspace.Workspace, charts []workspace.Chart, controllerGen string) ([]string, error) {
+// Result is what a run found.
+type Result struct {
+	// Changed lists the files that were out of date.
+	Changed []string
+	// CRDs names every CRD of shared/api.
+	CRDs []string
+}
+
+// Run generates the deep copies, and the files of the given charts.
+func Run(ctx context.Context, w *workspace.Workspace, charts []workspace.Chart, controllerGen string) (Result, error) {
 	crdDir, err := os.MkdirTemp("", "shoal-crds")
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
 	defer os.RemoveAll(crdDir)
 
 	changed, err := runControllerGen(ctx, w, controllerGen, crdDir)
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
-	wanted, err := crdTemplates(ctx, w, charts, crdDir)
+	crds, err := ownCRDFiles(crdDir)
 	if err != nil {
-		return nil, err
+		return Result{}, err
+	}
+	wanted, err := crdTemplates(ctx, w, charts, crds)
+	if err != nil {
+		return Result{}, err
+	}
+	for _, chart := range charts {
+		var generated files
+		if chart.IsService() {
+			generated, err = serviceValues(w, chart)
+		} else if chart.Name == workspace.Umbrella {
+			generated, err = umbrella(chart, w.Charts)
+		}
+		if err != nil {
+			return Result{}, err
+		}
+		maps.Copy(wanted, generated)
 	}
 	written, err := wanted.write()
-	return append(changed, written...), err
+	return Result{Changed: append(changed, written...), CRDs: slices.Sorted(maps.Keys(crds))}, err
 }
 
 // runControllerGen rewrites the deep copies in place, returns those that changed, and puts the CRDs in crdDir.
