@@ -11,6 +11,8 @@ const (
 	SkipLabel = "shoal.dev/skip"
 	// RetryAnnotation on a RuntimeRollout lifts a halt and retries failed nodes each time its value changes.
 	RetryAnnotation = "shoal.dev/retry"
+	// OwnerAnnotation on a RuntimeRollout names the object that it was made for, as <Kind>/<name>.
+	OwnerAnnotation = "shoal.dev/owner"
 	// RolloutFinalizer holds a RuntimeRollout until its runtime is off every node.
 	RolloutFinalizer = "shoal.dev/uninstall"
 
