@@ -31,7 +31,7 @@ release = go run ./tools/release/cmd/release -version=$(VERSION) -registry=$(REG
 program = $(or $(shell go run ./tools/devcluster/cmd/program-path $(1)),$(error can't get $(1)))
 CONTROLLER_GEN ?= $(call program,controller-gen)
 
-.PHONY: help demo test build lint generate tidy e2e bench charts images push dist clean
+.PHONY: help demo test build lint vulncheck generate tidy e2e bench charts images push dist clean
 
 help: ## List the targets and variables
 	@awk -F':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
@@ -52,6 +52,9 @@ lint: ## Check the code, charts, workflows, go.mod files and generated files
 	$(release) -helm=$(call program,helm) lint $(MODULES)
 	$(if $(MODULES),,$(call program,actionlint))
 	$(if $(modules),$(call program,golangci-lint) run $(packages))
+
+vulncheck: ## Look for known vulnerabilities in the code that we call
+	go run golang.org/x/vuln/cmd/govulncheck@v1.10.0 $(packages)
 
 generate: ## Write the deep copies, and the charts' CRDs, shared values and schemas
 	$(workspace) -controller-gen=$(CONTROLLER_GEN) generate $(MODULES)
