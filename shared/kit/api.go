@@ -46,7 +46,6 @@ type API struct {
 // Connect prepares a connection. It makes no request.
 func Connect(config *rest.Config, name string) (*API, error) {
 	api := &API{Name: name, Config: rest.CopyConfig(config)}
-	api.lastOutage.Store(time.Now().UnixNano())
 	api.Config.UserAgent = "shoal-" + name + "/" + Version
 	// Callers bound their concurrency, and the server's priority and fairness does the rest.
 	api.Config.QPS = -1
@@ -60,6 +59,6 @@ func Connect(config *rest.Config, name string) (*API, error) {
 	return api, nil
 }
 
-// ReachableSince is the later of the process's start and the last time that the API server
-// failed to answer. A timeout counted from here doesn't blame others for an outage.
-func (a *API) ReachableSince() time.Time { return time.Unix(0, a.lastOutage.Load()) }
+// LastOutage is the last time that the API server failed to answer. A timeout that is
+// counted from no earlier than this doesn't blame others for an outage.
+func (a *API) LastOutage() time.Time { return time.Unix(0, a.lastOutage.Load()) }

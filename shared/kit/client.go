@@ -149,9 +149,19 @@ func (c *Client[T]) Delete(ctx context.Context, object T) error {
 	if object.GetDeletionTimestamp() != nil {
 		return nil
 	}
+	return c.delete(ctx, object, nil)
+}
+
+// DeleteNow is Delete without a grace period, for a pod that no kubelet will see off.
+func (c *Client[T]) DeleteNow(ctx context.Context, object T) error {
+	return c.delete(ctx, object, ptr.To[int64](0))
+}
+
+func (c *Client[T]) delete(ctx context.Context, object T, graceSeconds *int64) error {
 	options := &metav1.DeleteOptions{
-		Preconditions:     metav1.NewUIDPreconditions(string(object.GetUID())),
-		PropagationPolicy: ptr.To(metav1.DeletePropagationBackground),
+		GracePeriodSeconds: graceSeconds,
+		Preconditions:      metav1.NewUIDPreconditions(string(object.GetUID())),
+		PropagationPolicy:  ptr.To(metav1.DeletePropagationBackground),
 	}
 	body, err := json.Marshal(options)
 	if err != nil {

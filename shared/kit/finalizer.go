@@ -33,7 +33,7 @@ func (c *Client[T]) setFinalizers(ctx context.Context, object T, finalizers []st
 	object.SetFinalizers(finalizers)
 	object.SetResourceVersion(stored.GetResourceVersion())
 	if released(object) {
-		// The answer to this write shows the object as it was, which would bring another sync.
+		// The write that releases an object brings no new version, so the caches would still show the finalizer.
 		c.caches.each(func(cache observer[T]) { cache.deleting(Copy(object)) })
 	}
 	return nil

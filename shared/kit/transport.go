@@ -31,7 +31,7 @@ func (t *observedTransport) RoundTrip(request *http.Request) (*http.Response, er
 	response, err := t.next.RoundTrip(request)
 	code, outage := "error", !errors.Is(request.Context().Err(), context.Canceled)
 	if err == nil {
-		code, outage = strconv.Itoa(response.StatusCode), response.StatusCode >= http.StatusInternalServerError
+		code, outage = strconv.Itoa(response.StatusCode), response.StatusCode >= http.StatusBadGateway
 		span.SetAttributes(attribute.Int("http.response.status_code", response.StatusCode))
 	}
 	if outage {

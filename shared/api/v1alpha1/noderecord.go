@@ -55,8 +55,6 @@ type NodeWork struct {
 	// Steps are those still to do. The first is in progress, since Since.
 	Steps []NodeStep `json:"steps"`
 	Since time.Time  `json:"since"`
-	// Restarted says that an earlier step restarted the runtime.
-	Restarted bool `json:"restarted,omitempty"`
 }
 
 // StepKind is one kind of a task's steps.
@@ -95,9 +93,11 @@ type NodeFailure struct {
 	Goals   []string `json:"goals"`
 	Reason  string   `json:"reason"`
 	Message string   `json:"message"`
-	// Skipped says that the node was unfit, and is unchanged. It is tried again once Boot no longer matches.
-	Skipped bool   `json:"skipped,omitempty"`
-	Boot    string `json:"boot,omitempty"`
+	// Skipped says that the node was unfit, and is unchanged.
+	Skipped bool `json:"skipped,omitempty"`
+	// Halts says that the failure counts toward maxFailed. Any other is forgotten once Boot no longer matches.
+	Halts bool   `json:"halts,omitempty"`
+	Boot  string `json:"boot,omitempty"`
 	// Pod is kept for its logs.
 	Pod string `json:"pod,omitempty"`
 }

@@ -5119,9 +5119,9 @@ spec:
                       Absent: 25%, and at most 50.
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: must be a number from 1, or a percentage from 1% to
-                        100%
-                      rule: 'type(self) == int ? self >= 1 : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                    - message: must be a number from 1 to 10000, or a percentage from
+                        1% to 100%
+                      rule: 'type(self) == int ? self >= 1 && self <= 10000 : self.matches(''^(100|[1-9][0-9]?)%$'')'
                   nodeTimeout:
                     default: 10m
                     description: How long one pod may take on a node, the image pull

@@ -1,0 +1,239 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"shoal.dev/shared/api/v1alpha1"
+	"shoal.dev/shared/kit"
+)
+
+const (
+	// busyDelay is the wait after the agent has met a sandbox that the API doesn't show.
+	busyDelay       = 10 * time.Second
+	maxCauseBytes   = 500
+	maxPodNameStart = 200
+)
+
+// advance moves a task on by what its current step shows.
+func (p *planner) advance(n *node) {
+	work, pod := n.record.Work, p.currentPod(n)
+	acting := pod != nil && (pod.State == PodRunning || pod.Terminating && pod.State != PodDone)
+	succeeded := pod != nil && pod.State == PodDone
+	switch {
+	case n.Leaving && (!n.ready() || !acting && !succeeded), p.obsolete(n) && !acting && !succeeded:
+		p.withdraw(n)
+	case p.staysDown(n):
+		p.abort(n, pod, "NodeNotReady", "the node went NotReady during the "+strings.ToLower(string(work.Task)))
+	case work.Steps[0].Kind == v1alpha1.StepVacate:
+		p.vacate(n)
+	case succeeded:
+		if n.ready() {
+			p.nextStep(n)
+		}
+	case pod != nil && pod.ended() && !pod.Terminating:
+		p.stepFailed(n, pod)
+	case p.overdue(work.Since, p.spec.Strategy.NodeTimeout.Duration):
+		p.timedOut(n, pod)
+	case pod == nil && p.due(work.Since), pod != nil && pod.Terminating:
+		// Someone deleted the pod. It is made again, and what it did is unknown.
+		p.noteTouch(n)
+	case pod != nil && pod.State == PodStuck && pod.Attempt != p.Attempt:
+		// The new spec may bring the pull secret that it lacks.
+		p.enter(n, work.Steps, p.Now)
+	}
+}
+
+// obsolete says that the task no longer leads to what the spec asks for.
+func (p *planner) obsolete(n *node) bool {
+	work := n.record.Work
+	switch {
+	case p.Revisions[work.Revision] == nil || p.orphaning():
+		return true
+	case work.Task == v1alpha1.TaskUninstall:
+		return n.wanted || p.deleting && n.skipLabelled()
+	case work.Task == v1alpha1.TaskInstall:
+		return !n.wanted || work.Revision != p.Target
+	case work.Task == v1alpha1.TaskJoin:
+		return !n.wanted || work.Revision != p.Target && !p.mayBeGood(work.Revision)
+	default:
+		return !n.wanted
+	}
+}
+
+// mayBeGood is true also when the status, and with it the last good revision, has been lost.
+func (p *planner) mayBeGood(revision string) bool {
+	good := p.Rollout.Status.LastGoodRevision
+	return good == revision || p.Revisions[good] == nil
+}
+
+func (p *planner) vacate(n *node) {
+	remaining, known := p.remainingOn(n)
+	drain := p.spec.Strategy.Drain
+	// Only once nothing more can be scheduled does an empty node stay empty.
+	closed := !n.labelledFor(p.handlersOn(n)) && (drain == nil || n.Unschedulable)
+	switch {
+	case closed && known && len(remaining) == 0:
+		p.nextStep(n)
+	case drain != nil && p.overdue(n.record.Work.Since, drain.Timeout.Duration):
+		p.abort(n, nil, "DrainTimedOut", fmt.Sprintf("after strategy.drain.timeout (%s) these pods remain: %s", drain.Timeout.Duration, kit.Enumerate(remaining)))
+	}
+}
+
+func (p *planner) nextStep(n *node) {
+	work := n.record.Work
+	if len(work.Steps) > 1 {
+		if p.noteTouch(n) {
+			n.edit().Lost = true
+		}
+		p.enter(n, work.Steps[1:], p.Now)
+		return
+	}
+
+	record := n.edit()
+	if work.Task == v1alpha1.TaskUninstall {
+		*record, n.removed = v1alpha1.NodeRecord{Cordoned: record.Cordoned}, true
+		return
+	}
+	*record = v1alpha1.NodeRecord{
+		Revision: work.Revision, Handlers: p.Revisions[work.Revision].HandlerNames(),
+		VerifiedAt: p.Now.UTC().Truncate(time.Second), Machine: n.Machine, Boot: n.Boot,
+		Cordoned: record.Cordoned, Failure: record.Failure,
+	}
+	// Otherwise a handler that the kubelet never lists would be repaired for ever.
+	record.Unlisted = work.Task == v1alpha1.TaskRepair && !n.lists()
+	if work.Revision == p.Target {
+		record.Failure = nil
+	}
+}
+
+func (p *planner) enter(n *node, steps []v1alpha1.NodeStep, since time.Time) {
+	work := *n.record.Work
+	work.Steps, work.Since = steps, since.UTC()
+	n.edit().Work, n.stepped = &work, true
+}
+
+func (p *planner) stepFailed(n *node, pod *Pod) {
+	work := n.record.Work
+	probed := work.Steps[0].Kind == v1alpha1.StepProbe && pod.State == PodUnfit
+	switch {
+	case pod.State == PodBusy:
+		p.enter(n, work.Steps, p.Now.Add(busyDelay))
+	case probed && work.Task == v1alpha1.TaskAdopt:
+		n.edit().Work, n.edit().NotAdoptable = nil, true
+	case probed:
+		n.edit().Work, n.edit().Lost = nil, true
+	default:
+		untouched := n.record.Touched != work.Revision
+		p.abort(n, pod, pod.Reason, pod.Message)
+		if work.Task == v1alpha1.TaskRepair && (pod.State == PodUnfit || pod.State == PodUndone) {
+			n.edit().Lost = true
+		}
+		if untouched && work.Task != v1alpha1.TaskUninstall && (pod.State == PodUnfit || pod.State == PodRejected) {
+			n.record.Failure.Skipped, n.record.Failure.Halts = true, false
+		}
+	}
+}
+
+func (p *planner) timedOut(n *node, pod *Pod) {
+	reason, message := "TimedOut", fmt.Sprintf("%s didn't end within strategy.nodeTimeout (%s)", describe(n.record.Work), p.spec.Strategy.NodeTimeout.Duration)
+	if pod != nil && pod.State == PodStuck {
+		reason, message = pod.Reason, message+": "+pod.Message
+	}
+	p.abort(n, pod, reason, message)
+}
+
+// abort ends the task as a failure, and keeps its pod for the logs.
+func (p *planner) abort(n *node, pod *Pod, reason, message string) {
+	work := n.record.Work
+	p.withdraw(n)
+	p.fail(n, work, reason, message)
+	// A pod that has not started has no logs, and must not start later, outside the window.
+	if pod != nil && pod.State >= PodRunning && pod.State != PodInvalid {
+		n.record.Failure.Pod = pod.Name
+	}
+}
+
+// withdraw ends the task where it stands.
+func (p *planner) withdraw(n *node) {
+	work, pod := n.record.Work, p.currentPod(n)
+	started := pod == nil && !work.Since.After(p.Now) && !n.stepped || pod != nil && pod.mayHaveActed()
+	if started && p.noteTouch(n) {
+		// Only a bundle that was put back is known to work as before.
+		undone := pod != nil && pod.State == PodUndone && !p.inPlace()
+		n.edit().Lost = n.record.Lost || !undone && n.record.Revision != ""
+	}
+	n.edit().Work = nil
+}
+
+// noteTouch records that the current step may have changed the node, if it is one that can.
+func (p *planner) noteTouch(n *node) bool {
+	work := n.record.Work
+	if work.Steps[0].Kind != v1alpha1.StepApply {
+		return false
+	}
+	n.edit().Touched = work.Revision
+	return true
+}
+
+func (p *planner) fail(n *node, work *v1alpha1.NodeWork, reason, message string) {
+	goal := work.Revision
+	if work.Task == v1alpha1.TaskUninstall {
+		goal = removal
+	}
+	failure := &v1alpha1.NodeFailure{
+		Attempt: p.Attempt, Goals: []string{goal}, Halts: inWindow(work), Boot: n.Boot,
+		Reason: cmp.Or(reason, "Failed"), Message: kit.Truncate(message, maxCauseBytes),
+	}
+	if earlier := n.record.Failure; earlier != nil {
+		failure.Goals = slices.Concat(earlier.Goals, failure.Goals)
+		if earlier.Halts && !failure.Halts {
+			// The failure that halts the rollout stays the one that is shown.
+			failure.Halts, failure.Reason = true, earlier.Reason
+			failure.Message = kit.Truncate(earlier.Message+"; going back failed too: "+message, 2*maxCauseBytes)
+		}
+	}
+	n.edit().Failure, n.failed = failure, true
+}
+
+// currentPod is the pod of the step in progress, if it exists.
+func (p *planner) currentPod(n *node) *Pod {
+	name := p.podName(n)
+	for _, pod := range p.Pods[n.Name] {
+		if pod.Name == name {
+			return pod
+		}
+	}
+	return nil
+}
+
+// podName follows from the record, so a step gets one pod however often it is planned, and never meets an earlier one's result.
+func (p *planner) podName(n *node) string {
+	start := p.Rollout.Name + "-" + n.Name
+	start = strings.TrimRight(start[:min(len(start), maxPodNameStart)], ".-")
+	return start + "-" + kit.Hash([]any{p.Rollout.Name, n.UID, n.record.Work})
+}
+
+func inWindow(work *v1alpha1.NodeWork) bool {
+	return work != nil && (work.Task == v1alpha1.TaskInstall || work.Task == v1alpha1.TaskUninstall)
+}
+
+func describe(work *v1alpha1.NodeWork) string {
+	step := work.Steps[0]
+	switch {
+	case step.Kind == v1alpha1.StepCheck:
+		return "the host check"
+	case step.Kind == v1alpha1.StepProbe:
+		return "the check of the handlers"
+	case step.Kind == v1alpha1.StepVerify:
+		return "the verification pod for " + step.Name
+	case step.Name != "":
+		return "stage " + step.Name
+	case work.Task == v1alpha1.TaskUninstall:
+		return "the removal"
+	}
+	return "the install of revision " + work.Revision
+}
