@@ -7,6 +7,7 @@ package adapter
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -78,6 +79,11 @@ func (r *Rollouts) Of(owner kit.Object) *v1alpha1.RuntimeRollout {
 		return rollout
 	}
 	return nil
+}
+
+// All returns the rollouts of every owner.
+func (r *Rollouts) All() []*v1alpha1.RuntimeRollout {
+	return slices.DeleteFunc(r.rollouts.List(), func(rollout *v1alpha1.RuntimeRollout) bool { return !r.rollouts.Owns(rollout) })
 }
 
 // Ensure gives the owner a rollout with this spec, and returns its outcome. The owner must have a finalizer by now.

@@ -84,9 +84,15 @@ func (r *Rollouts) Nodes(rollout *v1alpha1.RuntimeRollout) []Node {
 	for _, view := range r.nodes.List() {
 		record, recorded := view.records[rollout.Name]
 		wanted := rollout.DeletionTimestamp == nil && selector.Matches(view.labels)
-		// Once the engine has nothing pending, a node without a record is one that it leaves out, as for a taint.
-		if recorded || wanted && rollout.Status.Nodes.Pending > 0 {
-			nodes = append(nodes, describe(view.name, record, wanted, &rollout.Status))
+		node := describe(view.name, record, wanted, &rollout.Status)
+		skipped := slices.IndexFunc(rollout.Status.SkippedNodes, func(note v1alpha1.NodeNote) bool { return note.Name == view.name })
+		if skipped >= 0 && node.State == WaitingToInstall {
+			note := rollout.Status.SkippedNodes[skipped]
+			node.State, node.Error = Skipped, note.Reason+": "+note.Message
+		}
+		// Once the engine has nothing pending, a node that it has no word on is one that it leaves out, as for a taint.
+		if recorded || node.State == Skipped || wanted && rollout.Status.Nodes.Pending > 0 {
+			nodes = append(nodes, node)
 		}
 	}
 	return nodes
