@@ -3,11 +3,12 @@ module shoal.dev/tools/workspace
 go 1.26.0
 
 require (
-	golang.org/x/mod v0.43.0
+	github.com/stretchr/testify v1.12.1
+	golang.org/x/mod v0.44.0
 	sigs.k8s.io/yaml v1.6.0
 )
 
 require (
-	go.yaml.in/yaml/v2 v2.4.2 // indirect
-	go.yaml.in/yaml/v3 v3.0.5 // indirect
+	go.yaml.in/yaml/v2 v2.4.4 // indirect
+	go.yaml.in/yaml/v3 v3.0.6 // indirect
 )

@@ -112,7 +112,7 @@ func (w *Workspace) GoMod(module string) (*modfile.File, error) {
 	return modfile.Parse(file, data, nil)
 }
 
-// Standalone, as a Command's environment, makes the go command see only the module that it runs in.
+// Standalone is the environment in which the go command sees only the module that it runs in.
 var Standalone = []string{"GOWORK=off"}
 
 // Command is a program to run in Dir, with Env added to the environment.

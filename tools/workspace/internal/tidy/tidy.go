@@ -74,7 +74,8 @@ func Lagging(w *workspace.Workspace, modules []string) (map[string][]string, err
 			return nil, err
 		}
 		for _, require := range file.Require {
-			if version := highest[require.Mod.Path]; version != require.Mod.Version {
+			// Shoal's own modules are replaced by folders, so their versions mean nothing.
+			if version := highest[require.Mod.Path]; version != require.Mod.Version && !strings.HasPrefix(require.Mod.Path, "shoal.dev/") {
 				lagging[module] = append(lagging[module], require.Mod.Path+"@"+version)
 			}
 		}
