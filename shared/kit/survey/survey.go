@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -68,13 +69,26 @@ func (w *Watcher) Areas(now time.Time) []Area {
 }
 
 // Fetch returns every declared area, read from the API server with all requests at once.
-func Fetch(ctx context.Context, api *kit.API) ([]Area, error) {
+// What the user may not list counts as empty, and is named in forbidden.
+func Fetch(ctx context.Context, api *kit.API) (surveyed []Area, forbidden []string, err error) {
 	var (
 		deployments []deployment
 		leases      []*coordinationv1.Lease
 		kinds       = areas.Kinds()
 		objects     = make([][]Object, len(kinds))
+		mu          sync.Mutex
 	)
+	tolerate := func(resource string, err error) error {
+		if apierrors.IsForbidden(err) {
+			mu.Lock()
+			defer mu.Unlock()
+			forbidden = append(forbidden, resource)
+		} else if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("list %s: %w", resource, err)
+		}
+		return nil
+	}
+
 	requests, ctx := errgroup.WithContext(ctx)
 	requests.Go(func() error {
 		listed, err := kit.NewClient[*appsv1.Deployment](api, "deployments").FetchAll(ctx, ofServices)
@@ -83,28 +97,26 @@ func Fetch(ctx context.Context, api *kit.API) ([]Area, error) {
 				deployments = append(deployments, d)
 			}
 		}
-		return err
+		return tolerate("deployments", err)
 	})
 	requests.Go(func() (err error) {
 		leases, err = kit.NewClient[*coordinationv1.Lease](api, "leases").FetchAll(ctx, ofServices)
-		return err
+		return tolerate("leases", err)
 	})
 	for i, kind := range kinds {
 		requests.Go(func() error {
 			listed, err := clientFor(api, kind).FetchAll(ctx, kit.Filter{})
-			if err != nil && !apierrors.IsNotFound(err) {
-				return err
-			}
 			for _, live := range listed {
 				objects[i] = append(objects[i], ReadObject(kind, live))
 			}
-			return nil
+			return tolerate(kind.Definition(), err)
 		})
 	}
 	if err := requests.Wait(); err != nil {
-		return nil, fmt.Errorf("read the cluster: %w", err)
+		return nil, nil, err
 	}
-	return assemble(deployments, leases, func(kind areas.Kind) []Object { return objects[slices.Index(kinds, kind)] }, time.Now()), nil
+	slices.Sort(forbidden)
+	return assemble(deployments, leases, func(kind areas.Kind) []Object { return objects[slices.Index(kinds, kind)] }, time.Now()), forbidden, nil
 }
 
 func clientFor(api *kit.API, kind areas.Kind) *kit.Client[*unstructured.Unstructured] {
