@@ -197,9 +197,3 @@ type Command struct {
 	// +optional
 	DoneLabels map[string]string `json:"doneLabels,omitempty"`
 }
-
-// MachineConfig is a runtime that is part of OpenShift's node image.
-type MachineConfig struct {
-	// The name of the MachineConfig.
-	Name string `json:"name"`
-}

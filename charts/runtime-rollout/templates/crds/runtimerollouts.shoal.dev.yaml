@@ -4872,12 +4872,80 @@ spec:
               machineConfig:
                 description: Has OpenShift's machine-config operator install the runtime.
                 properties:
+                  adopt:
+                    description: Takes over a MachineConfig, pool and ContainerRuntimeConfig
+                      of the same names that belong to no other rollout.
+                    type: boolean
+                  extensions:
+                    description: Extensions of the node image, such as sandboxed-containers.
+                    items:
+                      maxLength: 128
+                      type: string
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                  kernelArguments:
+                    items:
+                      maxLength: 512
+                      type: string
+                    maxItems: 64
+                    type: array
+                  logging:
+                    description: CRI-O's log level in the pool.
+                    properties:
+                      level:
+                        enum:
+                        - fatal
+                        - panic
+                        - error
+                        - warn
+                        - info
+                        - debug
+                        - trace
+                        type: string
+                      name:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - level
+                    - name
+                    type: object
                   name:
-                    description: The name of the MachineConfig.
+                    description: The name of the MachineConfig. Those of a pool are
+                      merged in the order of their names.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
+                  osImageURL:
+                    description: A layered node image that holds the runtime.
+                    maxLength: 512
+                    pattern: ^[^\s]+$
+                    type: string
+                  pool:
+                    description: |-
+                      The MachineConfigPool that Shoal makes, and moves the selected workers into. With "master",
+                      no pool is made and all control-plane nodes get the runtime; nodeSelector must then select them all.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: this role is OpenShift's own; choose another name
+                      rule: '!(self in [''worker'', ''arbiter'', ''control-plane''])'
                 required:
                 - name
+                - pool
                 type: object
+                x-kubernetes-validations:
+                - message: set exactly one of extensions and osImageURL
+                  rule: has(self.extensions) != has(self.osImageURL)
+                - message: 'name and pool can''t change: delete this rollout and create
+                    another'
+                  rule: self.name == oldSelf.name && self.pool == oldSelf.pool
+                - message: 'logging can''t be removed or renamed: set its level to
+                    info'
+                  rule: '!has(oldSelf.logging) || has(self.logging) && self.logging.name
+                    == oldSelf.logging.name'
               nodeSelector:
                 description: 'The nodes that get the runtime. Absent: every Linux
                   node whose taints are tolerated.'
