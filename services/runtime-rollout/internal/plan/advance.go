@@ -43,6 +43,7 @@ func (p *planner) advance(n *node) {
 		p.noteTouch(n)
 	case pod != nil && pod.State == PodStuck && pod.Attempt != p.Attempt:
 		// The new spec may bring the pull secret that it lacks.
+		n.recalled = pod
 		p.enter(n, work.Steps, p.Now)
 	}
 }
@@ -165,6 +166,9 @@ func (p *planner) withdraw(n *node) {
 		// Only a bundle that was put back is known to work as before.
 		undone := pod != nil && pod.State == PodUndone && !p.inPlace()
 		n.edit().Lost = n.record.Lost || !undone && n.record.Revision != ""
+	}
+	if pod != nil && pod.State < PodRunning {
+		n.recalled = pod
 	}
 	n.edit().Work = nil
 }

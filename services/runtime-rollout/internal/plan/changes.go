@@ -20,7 +20,7 @@ func (p *planner) changes() []Change {
 	var urgent, other []Change
 	for i := range p.nodes {
 		n := &p.nodes[i]
-		change := Change{Node: n.Node, Start: p.podToStart(n), Evict: p.evictions(n), Removed: n.removed}
+		change := Change{Node: n.Node, Recall: n.recalled, Start: p.podToStart(n), Evict: p.evictions(n), Removed: n.removed}
 		change.Delete, change.Limit = p.podsToEnd(n)
 		change.Patch = p.patchOf(n, keys, change.Start)
 		if n.failed {
@@ -48,7 +48,7 @@ func (p *planner) podToStart(n *node) *Start {
 func (p *planner) podsToEnd(n *node) (done, limit []*Pod) {
 	for _, pod := range p.Pods[n.Name] {
 		switch {
-		case pod.Rollout != p.Rollout.Name || pod.Terminating:
+		case pod.Rollout != p.Rollout.Name || pod.Terminating || pod == n.recalled:
 		case n.record.Work != nil && pod == p.currentPod(n):
 		case n.record.Failure == nil || pod.Name != n.record.Failure.Pod:
 			done = append(done, pod)

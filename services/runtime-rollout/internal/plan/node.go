@@ -31,6 +31,7 @@ type node struct {
 
 	// What happened in this plan.
 	began, stepped, failed, removed bool
+	recalled                        *Pod
 }
 
 func (p *planner) nodeOf(observed *Node) node {

@@ -25,6 +25,8 @@ type Plan struct {
 // Change is what to do on one node, in the order of its fields.
 type Change struct {
 	Node *Node
+	// Recall is a pod that was dropped before it started. It must be gone before the record forgets it.
+	Recall *Pod
 	// Patch is nil if the Node stays as it is.
 	Patch *NodePatch
 	// Delete are pods that have served their purpose, and Limit those that must stop at the node timeout.

@@ -155,6 +155,9 @@ func (w *world) sync() plan.Plan {
 
 func (w *world) patch(change plan.Change) {
 	node, patch := change.Node, change.Patch
+	if change.Recall != nil {
+		w.deletePod(change.Recall)
+	}
 	if patch == nil {
 		return
 	}

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"shoal.dev/services/runtime-rollout/internal/nodepod"
@@ -108,10 +107,4 @@ func (c *controller) noteSettled(memory *memory, settled bool) {
 		settled = settled && other.settled
 	}
 	c.awaitsSandboxes.Store(!settled)
-}
-
-// podObject is enough of a cached pod to delete it.
-func (c *controller) podObject(name string) (*corev1.Pod, bool) {
-	pod, found := c.pods.Get(c.settings.Namespace, name)
-	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: c.settings.Namespace, Name: name, UID: pod.uid, ResourceVersion: pod.version}}, found
 }
