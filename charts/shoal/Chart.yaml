@@ -5,4 +5,7 @@ version: 0.1.0
 appVersion: 0.1.0
 # `make generate` writes the rest of this file.
 dependencies:
+  - {name: cc-runtime, version: 0.1.0, repository: "file://../cc-runtime", condition: cc-runtime.enabled}
+  - {name: feature-gates, version: 0.1.0, repository: "file://../feature-gates", condition: feature-gates.enabled}
+  - {name: provider-installer, version: 0.1.0, repository: "file://../provider-installer", condition: provider-installer.enabled}
   - {name: runtime-rollout, version: 0.1.0, repository: "file://../runtime-rollout", condition: runtime-rollout.enabled}

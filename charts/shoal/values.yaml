@@ -7,6 +7,18 @@ global:
 # Each service has a switch. Its chart's own values go beside it, as in --set runtime-rollout.replicas=2.
 # `make generate` writes the rest of this file.
 
+# Rolls out CcRuntimes, in place of the Confidential Containers operator
+cc-runtime:
+  enabled: true
+
+# Publishes the gates of the ConfigMap osc-feature-gates as a FeatureSet
+feature-gates:
+  enabled: true
+
+# Installs, upgrades and repairs Cluster API providers
+provider-installer:
+  enabled: false
+
 # Rolls sandboxed container runtimes out to nodes, a few at a time
 runtime-rollout:
   enabled: true

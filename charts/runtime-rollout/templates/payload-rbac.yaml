@@ -3,20 +3,19 @@
 - apiGroups: [""]
   resources: [nodes]
   verbs: [get, list, watch, patch]
-{{- end }}
-
-{{/* kata-deploy's script looks here for other installations before it reports its clean-up. */}}
-{{- define "runtime-rollout.payloadSystemRules" }}
+# kata-deploy fails unless it may look for its other installations, and for node-feature-discovery.
 - apiGroups: [apps]
   resources: [daemonsets]
+  verbs: [get, list]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [nodefeaturerules.nfd.k8s-sigs.io]
   verbs: [list]
 {{- end }}
 
 {{- $namespace := .Values.nodePods.namespace }}
 {{- $accounts := list (dict "name" "shoal-payload" "namespace" $namespace) }}
 {{ include "common.grant" (dict "root" . "kind" "ClusterRole" "name" "shoal-payload" "accounts" $accounts "rules" (include "runtime-rollout.payloadRules" .)) }}
----
-{{ include "common.grant" (dict "root" . "kind" "Role" "name" "shoal-payload" "namespace" "kube-system" "accounts" $accounts "rules" (include "runtime-rollout.payloadSystemRules" .)) }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -1,0 +1,3 @@
+{{ include "common.controller" (dict "root" . "args" (list (printf "--source-namespace=%s" .Values.originalNamespace))) }}
+---
+{{ include "common.namespace" (dict "root" . "name" .Values.originalNamespace) }}
