@@ -59,6 +59,13 @@ func (c *Cluster) Resource(object Object) (dynamic.ResourceInterface, error) {
 	return c.Dynamic.Resource(mapping.Resource).Namespace(object.GetNamespace()), nil
 }
 
+// ResourceNamed returns an untyped client for all namespaces, given a resource's plural name.
+func (c *Cluster) ResourceNamed(group, plural string) (dynamic.ResourceInterface, error) {
+	c.mapper.Reset()
+	resource, err := c.mapper.ResourceFor(schema.GroupVersionResource{Group: group, Resource: plural})
+	return c.Dynamic.Resource(resource), err
+}
+
 func kindOf(object runtime.Object) (schema.GroupVersionKind, error) {
 	kinds, _, err := scheme.ObjectKinds(object)
 	if err != nil {
