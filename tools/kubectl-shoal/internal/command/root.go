@@ -14,6 +14,7 @@ import (
 	"shoal.dev/shared/kit"
 	"shoal.dev/tools/kubectl-shoal/internal/cli"
 	"shoal.dev/tools/kubectl-shoal/internal/plan"
+	"shoal.dev/tools/kubectl-shoal/internal/status"
 	"shoal.dev/tools/kubectl-shoal/internal/terminal"
 )
 
@@ -22,6 +23,7 @@ const completer = "kubectl_complete-shoal"
 
 func subcommands(env *cli.Env) []*cobra.Command {
 	return []*cobra.Command{
+		status.Command(env),
 		plan.Command(env, slices.Concat[[]plan.Planner]()),
 	}
 }

@@ -4,6 +4,7 @@ package terminal
 import (
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -51,4 +52,15 @@ func Printable(text string) string {
 		}
 		return r
 	}, text)
+}
+
+// OneLine is Printable for text that must not break a line.
+func OneLine(text string) string { return strings.Join(strings.Fields(Printable(text)), " ") }
+
+// Count writes a number with its noun, such as "1 node" and "2 nodes".
+func Count(number int, noun string) string {
+	if number != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(number) + " " + noun
 }
