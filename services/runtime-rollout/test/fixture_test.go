@@ -37,7 +37,7 @@ const (
 	imageApp   = "example.com/app:1"
 
 	goodShim = "#!/bin/sh\nexit 0\n"
-	shimPath = "/bundle/containerd-shim-test-v1"
+	shimPath = "/bundle/containerd-shim-test-v2"
 )
 
 type (
