@@ -66,7 +66,7 @@ func stateOf(status *corev1.PodStatus) (state plan.PodState, reason, message str
 	}
 	if status.Phase == corev1.PodFailed {
 		reason, message = cmp.Or(status.Reason, "PodFailed"), cmp.Or(status.Message, "the pod failed, and the kubelet gave no cause")
-		if slices.ContainsFunc(status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.ContainerID != "" || c.State.Running != nil }) {
+		if slices.ContainsFunc(status.ContainerStatuses, hasRun) {
 			return plan.PodBroken, reason, message
 		}
 		return plan.PodRejected, reason, message
@@ -80,6 +80,11 @@ func stateOf(status *corev1.PodStatus) (state plan.PodState, reason, message str
 		}
 	}
 	return plan.PodPending, "", ""
+}
+
+// hasRun also knows a container that the kubelet has lost track of, which keeps only a last state.
+func hasRun(container corev1.ContainerStatus) bool {
+	return container.ContainerID != "" || container.State.Running != nil || container.LastTerminationState.Terminated != nil
 }
 
 func endOf(container string, ended *corev1.ContainerStateTerminated) (state plan.PodState, reason, message string) {

@@ -117,7 +117,7 @@ func (p *planner) obstacle(n *node) (reason, message string) {
 	case n.skipLabelled():
 		return "SkipLabel", "the node has the label " + v1alpha1.SkipLabel
 	case !n.ready() || strings.HasSuffix(n.Runtime, "://Unknown"):
-		return "NodeNotReady", "the node is not Ready"
+		return reasonNotReady, "the node is not Ready"
 	case !n.wanted:
 		return "", ""
 	}

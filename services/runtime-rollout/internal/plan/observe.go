@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"shoal.dev/shared/api/v1alpha1"
+	"shoal.dev/shared/kit"
 )
 
 const (
@@ -13,6 +14,8 @@ const (
 	notReadyGrace = 30 * time.Second
 	// listingGrace outlasts the kubelet's delay in listing a new handler, which is up to 15 seconds.
 	listingGrace = 30 * time.Second
+
+	reasonNotReady = "NodeNotReady"
 )
 
 // observe brings the node's record up to date with what has happened since it was written.
@@ -20,12 +23,27 @@ func (p *planner) observe(n *node) {
 	if failure := n.record.Failure; failure != nil && !p.Refused {
 		if failure.Attempt != p.Attempt || !failure.Halts && failure.Boot != n.Boot {
 			n.edit().Failure = nil
+		} else if failure.Reason == reasonNotReady {
+			p.explain(n)
 		}
 	}
 	if n.record.Work != nil {
 		p.advance(n)
 	} else if n.serves() {
 		p.watchOver(n)
+	}
+}
+
+// explain looks again at a node that failed by going NotReady, since its pod can report only once it is back.
+func (p *planner) explain(n *node) {
+	failure := *n.record.Failure
+	switch pod := p.podNamed(n, failure.Pod); {
+	case pod != nil && pod.State > PodDone && pod.Reason != reasonNotReady:
+		failure.Reason, failure.Message = pod.Reason, kit.Truncate(pod.Message, maxCauseBytes)
+		n.edit().Failure = &failure
+	case !failure.Halts && n.ready() && (pod == nil || pod.State == PodDone):
+		// The revision is proven, and the pod saw nothing wrong, so the trouble was the node's own.
+		n.edit().Failure = nil
 	}
 }
 
@@ -39,7 +57,7 @@ func (p *planner) watchOver(n *node) {
 		if p.staysDown(n) {
 			n.edit().Lost = true
 			p.fail(n, &v1alpha1.NodeWork{Task: v1alpha1.TaskInstall, Revision: record.Revision},
-				"NodeNotReady", "the node went NotReady after its runtime was changed")
+				reasonNotReady, "the node went NotReady after its runtime was changed")
 		}
 	case n.lists():
 		if record.Unlisted {

@@ -141,6 +141,30 @@ func TestWhatCountsAsAFailure(t *testing.T) {
 	}
 }
 
+func TestTheAgentsCauseReplacesNotReady(t *testing.T) {
+	w := newWorld(2)
+	w.sync()
+	w.setReady(w.nodes[0], corev1.ConditionFalse)
+	w.pass(time.Minute)
+	assert.Contains(t, w.sync().Status.Halt, "went NotReady")
+
+	w.setReady(w.nodes[0], corev1.ConditionTrue)
+	w.wave(plan.PodUndone)
+	assert.Contains(t, w.rollout.Status.Halt, "failed: the cause")
+}
+
+func TestAJoiningNodeThatWasCutOffIsServedWhenItIsBack(t *testing.T) {
+	w := installedWorld(1)
+	node := w.join()
+	w.sync()
+	w.setReady(node, corev1.ConditionUnknown)
+	assert.Empty(t, w.sync().Status.Halt)
+
+	w.setReady(node, corev1.ConditionTrue)
+	w.finish()
+	assert.Equal(t, v1alpha1.NodeCounts{Selected: 2, Updated: 2, Available: 2}, w.rollout.Status.Nodes)
+}
+
 func firstReason(notes []v1alpha1.NodeNote) string {
 	if len(notes) == 0 {
 		return ""

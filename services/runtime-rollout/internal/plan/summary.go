@@ -14,8 +14,8 @@ type Summary struct {
 	Status v1alpha1.RuntimeRolloutStatus
 	// Outstanding counts the selected nodes that the window has yet to bring to the target.
 	Outstanding int
-	// Moving counts the nodes with a task in progress.
-	Moving int
+	// Moving counts the nodes with a task in progress, and InWindow those of them that use the window.
+	Moving, InWindow int
 	// Stuck is a node whose pod can't start.
 	Stuck *v1alpha1.NodeNote
 	// Needed are the revisions that some node has or is getting.
@@ -63,6 +63,7 @@ func (p *planner) sumUp(n *node, s *Summary) {
 	}
 	if work != nil {
 		s.Moving++
+		s.InWindow += count(inWindow(work))
 		s.Needed[work.Revision] = true
 		p.noteWork(n, s)
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -75,12 +76,12 @@ func (p *planner) count() {
 
 // judge halts the rollout if the first node of its kind has failed, or too many have.
 func (p *planner) judge(maxFailed int) {
-	status := &p.Rollout.Status
+	status, standing := &p.Rollout.Status, ""
 	if status.Attempt == p.Attempt || p.Refused {
-		p.halt = status.Halt
+		standing = status.Halt
 		for _, note := range status.FailedNodes {
 			gone := !slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.Name == note.Name })
-			if gone && (p.halt != "" || status.LastGoodRevision != p.Target) {
+			if gone && (standing != "" || status.LastGoodRevision != p.Target) {
 				p.departed = append(p.departed, note)
 			}
 		}
@@ -100,6 +101,7 @@ func (p *planner) judge(maxFailed int) {
 			p.halt = fmt.Sprintf("failed nodes have reached strategy.maxFailed (%d); %s: %s", maxFailed, n.Name, failure.Message)
 		}
 	}
+	p.halt = cmp.Or(p.halt, standing)
 }
 
 // lastGood falls back on the nodes when the status doesn't tell, as after a restore from backup.

@@ -63,7 +63,9 @@ func (c *controller) applyClass(ctx context.Context, desired *nodev1.RuntimeClas
 		if err := c.classes.CheckCreate(ctx, desired); err != nil && !apierrors.IsAlreadyExists(err) {
 			return err
 		}
-		return c.classes.Delete(ctx, live)
+		if err := c.classes.Delete(ctx, live); err != nil {
+			return err
+		}
 	}
 	_, err := c.classes.Adopt(ctx, desired)
 	return err

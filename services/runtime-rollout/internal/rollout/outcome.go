@@ -44,7 +44,7 @@ func (p *progress) standing(rollout *v1alpha1.RuntimeRollout) kit.Outcome {
 	switch {
 	case p.Stuck != nil:
 		return kit.Waiting(p.Stuck.Reason, "%s", cause(*p.Stuck))
-	case counts.Failed > 0 && p.Moving == 0:
+	case counts.Failed > 0 && p.InWindow == 0:
 		return kit.Stalled("NodesFailed", "%s; %s, and %d failed; %s", cause(status.FailedNodes[0]), updated, counts.Failed, retryHint)
 	case rollout.Spec.Strategy.Paused && !deleting && (p.Outstanding > 0 || counts.Removing > 0):
 		return kit.Waiting("Paused", "spec.strategy.paused is set; %s", updated)
