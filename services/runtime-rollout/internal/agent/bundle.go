@@ -1,0 +1,170 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"shoal.dev/services/runtime-rollout/internal/bundle"
+	"shoal.dev/services/runtime-rollout/internal/cri"
+	"shoal.dev/services/runtime-rollout/internal/distro"
+	"shoal.dev/services/runtime-rollout/internal/guard"
+	"shoal.dev/services/runtime-rollout/internal/job"
+	"shoal.dev/services/runtime-rollout/internal/verdict"
+)
+
+// bundleDir also serves an order with no revision, which needs only the rollout's folder.
+func (t *task) bundleDir() string { return t.shelf.Dir(cmp.Or(t.order.Revision, "none")) }
+
+// installBundle also serves a Check, which ends before the first write.
+func (t *task) installBundle(ctx context.Context) error {
+	if err := t.checkKVM(); err != nil {
+		return err
+	}
+	plan, err := t.node.Plan(distro.Wish{Rollout: t.order.Rollout, Bundle: t.bundleDir(), Handlers: t.order.Handlers, SystemdCgroup: t.before.SystemdCgroup})
+	if err != nil {
+		return err
+	}
+	var files []bundle.File
+	if t.Bundle != "" || t.order.Action == job.Install {
+		source, err := bundle.Open(t.Bundle)
+		if err != nil {
+			return err
+		}
+		defer source.Close()
+		if files, err = t.missingFiles(source, plan); err != nil {
+			return err
+		}
+	}
+	ours := union(t.handlers(), plan.Present, t.shelf.Handlers)
+	dropped := without(ours, t.handlers())
+	switching := len(plan.Edits) > 0 || t.checkRevision(t.before, plan) != nil
+	if switching || len(files) > 0 {
+		if err := t.checkDisks(bundle.Size(files), slices.Collect(maps.Keys(plan.Edits))); err != nil {
+			return err
+		}
+	}
+	if t.order.Action == job.Check {
+		return nil
+	}
+	if err := cmp.Or(t.checkUnused(ctx, dropped), t.look(ctx, ours)); err != nil {
+		return err
+	}
+
+	defer func() { warn("remove old versions", t.shelf.Prune()) }()
+	slog.Info("Unpacking the bundle", "folder", t.bundleDir(), "files", len(files))
+	if err := bundle.Unpack(ctx, t.home.Root, t.bundleDir(), files); err != nil {
+		return err
+	}
+	old := t.shelf.State
+	t.shelf.Served, t.shelf.Handlers = union(old.Served, []string{t.order.Revision}), ours
+	if switching {
+		if err = t.shelf.Save(); err == nil {
+			err = t.apply(ctx, plan, ours, dropped, func(status cri.Status) error { return t.checkRevision(status, plan) })
+		}
+	}
+	// Without this look, whatever may have been served has to stay.
+	switch looked := t.look(context.WithoutCancel(ctx), ours) == nil; {
+	case looked && err == nil:
+		t.shelf.Promote(t.order.Revision, t.handlers())
+	case looked && verdict.Report(err).Result != job.Broken:
+		t.shelf.Served, t.shelf.Handlers = old.Served, old.Handlers
+	}
+	return err
+}
+
+func (t *task) missingFiles(source *bundle.Bundle, plan distro.Plan) ([]bundle.File, error) {
+	for _, handler := range t.order.Handlers {
+		for _, program := range without([]string{handler.Shim, handler.Binary}, []string{""}) {
+			if err := source.CheckProgram(program); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return source.Missing(t.home.Root, t.bundleDir(), plan.Configs)
+}
+
+func (t *task) look(ctx context.Context, handlers []string) error {
+	sandboxes, err := t.node.Runtime.Sandboxes(ctx, handlers)
+	if err == nil {
+		t.shelf.Look(sandboxes)
+	}
+	return err
+}
+
+// checkRevision fails unless the runtime serves the handlers, and from this revision where it tells.
+func (t *task) checkRevision(status cri.Status, plan distro.Plan) error {
+	for _, handler := range t.order.Handlers {
+		bundled := handler.Shim != "" || handler.Binary != "" || plan.Configs[distro.ConfigFile(handler.Name)] != ""
+		if settings := status.Handlers[handler.Name]; bundled && settings != "" && !strings.Contains(settings, t.bundleDir()+"/") {
+			return verdict.Failed("HandlerOverridden", "the runtime served %s with other settings than Shoal wrote; look for a second definition, or set host.configPath", handler.Name)
+		}
+	}
+	return t.checkServed(status, t.handlers(), nil)
+}
+
+// apply edits the config, restarts the runtime and verifies it. Once armed, it runs to its end.
+func (t *task) apply(ctx context.Context, plan distro.Plan, ours, dropped []string, verify func(cri.Status) error) error {
+	files := slices.Sorted(maps.Keys(plan.Edits))
+	for _, name := range files {
+		if err := t.home.Prepare(name); err != nil {
+			return err
+		}
+	}
+	return t.guarded(ctx, files, func(armed *guard.Guard) error {
+		ctx := context.WithoutCancel(ctx)
+		for _, name := range files {
+			if err := t.edit(name, plan.Edits[name]); err != nil {
+				return err
+			}
+		}
+		after, err := t.restart(ctx, armed)
+		if err != nil {
+			return err
+		}
+		// A sandbox may have begun between the first check and the restart.
+		return cmp.Or(verify(after), t.checkOthersServed(after, ours), t.checkUnused(ctx, dropped))
+	})
+}
+
+func (t *task) edit(name string, text []byte) error {
+	slog.Info("Editing the runtime's config", "file", name)
+	if text == nil {
+		return t.home.Remove(t.home.Resolve(name))
+	}
+	return t.home.WriteFile(name, text, 0o644)
+}
+
+func (t *task) uninstallBundle(ctx context.Context) error {
+	var plan distro.Plan
+	err := t.inspect(ctx)
+	if err == nil {
+		plan, err = t.node.Plan(distro.Wish{Rollout: t.order.Rollout, Bundle: t.bundleDir()})
+	}
+	if err != nil && (t.shelf.Exists() || ctx.Err() != nil) {
+		return err
+	}
+	if err != nil {
+		slog.Info("Nothing was ever installed on this unfit node", "cause", err)
+		return nil
+	}
+	// Not the order's handlers: where the install was refused, those are an admin's.
+	ours := union(plan.Present, t.shelf.Handlers)
+	if err := t.checkUnused(ctx, ours); err != nil {
+		return err
+	}
+	// A config that has lost the block may not have been read yet.
+	stale := slices.ContainsFunc(ours, func(name string) bool { return strings.Contains(t.before.Handlers[name], t.shelf.Dir("")+"/") })
+	if len(plan.Edits) > 0 || stale {
+		if err := t.checkDisks(0, slices.Collect(maps.Keys(plan.Edits))); err != nil {
+			return err
+		}
+		if err := t.apply(ctx, plan, ours, ours, func(status cri.Status) error { return t.checkServed(status, nil, plan.Present) }); err != nil {
+			return err
+		}
+	}
+	return t.shelf.Remove()
+}

@@ -1,0 +1,167 @@
+// Package distro knows where each Kubernetes distribution keeps its runtime's
+// config, and plans the edit that adds or removes a rollout's handlers.
+package distro
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"shoal.dev/services/runtime-rollout/internal/cri"
+	"shoal.dev/services/runtime-rollout/internal/host"
+	"shoal.dev/services/runtime-rollout/internal/systemd"
+	"shoal.dev/services/runtime-rollout/internal/tomledit"
+	"shoal.dev/services/runtime-rollout/internal/verdict"
+	"shoal.dev/shared/api/v1alpha1"
+)
+
+// distribution is one way to configure a runtime.
+type distribution interface {
+	// read loads the files that make up the config, the main one first.
+	read() ([]source, error)
+	// place chooses the file for a rollout's block.
+	place(sources []source, rollout string) (place, error)
+	// render writes one handler's tables, and its own config file if it has one.
+	render(sources []source, handler v1alpha1.Handler, wish Wish) (tables, config string, err error)
+	// templates lists the files that the config is generated from.
+	templates() []string
+	// patterns match all that a payload may edit, beside the sources.
+	patterns() []string
+}
+
+// source is one file of a config.
+type source struct {
+	path, text string
+	document   tomledit.Table
+	// generated files are overwritten at each start, so they are never edited.
+	generated bool
+}
+
+// place is where a block goes.
+type place struct {
+	path string
+	// dropIn says that the file holds nothing else.
+	dropIn bool
+	// base must precede the first block of the file.
+	base string
+	// escape keeps a block's text from the template engine that reads the file.
+	escape func(string) (string, error)
+}
+
+// site is what a distribution is told of the node.
+type site struct {
+	root    *host.Root
+	version *version.Version
+	config  string
+}
+
+func (s site) atLeast(release string) bool {
+	return s.version.AtLeast(version.MustParseGeneric(release))
+}
+
+// signature tells a distribution by its running unit and its socket.
+type signature struct {
+	runtime, socket, config string
+	units                   []string
+	startTimeout            time.Duration
+	open                    func(site) distribution
+}
+
+const (
+	// daemonTimeout is systemd's own default.
+	daemonTimeout = 90 * time.Second
+	// suiteTimeout is for units that also start a kubelet, and perhaps a control plane.
+	suiteTimeout = 4 * time.Minute
+)
+
+// Plain containerd is last, because Docker brings one to nodes of any distribution.
+var signatures = []signature{k3sSignature, rke2Signature, k0sSignature, microk8sSignature, crioSignature, containerdSignature}
+
+// Node is a node's runtime and its config.
+type Node struct {
+	Runtime cri.Runtime
+	// Config is the runtime's main config file.
+	Config       string
+	home         host.Home
+	distribution distribution
+}
+
+// Detect finds a node's distribution from the Node's containerRuntimeVersion and its running units.
+func Detect(ctx context.Context, home host.Home, runtimeVersion, configPath string) (*Node, error) {
+	name, release, _ := strings.Cut(runtimeVersion, "://")
+	parsed, err := version.ParseGeneric(release)
+	if err != nil || (name != "containerd" && name != "cri-o") {
+		return nil, verdict.Unfit("UnsupportedRuntime", "the node runs %q; Shoal supports containerd and CRI-O", runtimeVersion)
+	}
+	if configPath != "" && (name != "containerd" || !home.Exists(configPath)) {
+		return nil, verdict.Unfit("ConfigNotFound", "host.configPath is %s, and this node has no containerd config there", configPath)
+	}
+	var tried []string
+	for _, candidate := range signatures {
+		if candidate.runtime != name {
+			continue
+		}
+		if configPath != "" {
+			candidate.config = configPath
+		}
+		found := candidate.open(site{home.Root, parsed, candidate.config})
+		if plain, isPlain := found.(containerd); isPlain {
+			candidate.socket = plain.socket()
+		}
+		for _, unit := range candidate.units {
+			state, err := systemd.Manager{Root: home.Root}.State(ctx, unit)
+			if err != nil {
+				return nil, verdict.Unfit("NoSystemd", "Shoal needs systemd on the node: %w", err)
+			}
+			if state.Up() && home.Exists(candidate.socket) {
+				runtime := cri.Runtime{Root: home.Root, Unit: unit, Socket: candidate.socket, StartTimeout: candidate.startTimeout}
+				return &Node{Runtime: runtime, Config: candidate.config, home: home, distribution: found}, nil
+			}
+			tried = append(tried, unit)
+		}
+	}
+	return nil, verdict.Unfit("RuntimeNotFound", "none of these units is running with its usual socket: %s", strings.Join(tried, ", "))
+}
+
+// Patterns match every file that decides how the runtime starts. It fails if the config doesn't parse.
+func (n *Node) Patterns() ([]string, error) {
+	sources, err := n.distribution.read()
+	patterns := append(n.distribution.patterns(), systemd.UnitDir+"/"+n.Runtime.Unit+".d")
+	for _, source := range sources {
+		patterns = append(patterns, source.path)
+	}
+	return append(patterns, n.distribution.templates()...), err
+}
+
+// load reads one file. A missing one is empty.
+func (s site) load(path string) (source, error) {
+	text, err := s.root.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return source{}, verdict.Unfit("InvalidConfig", "read %s: %w", path, err)
+	}
+	document, err := tomledit.Parse(string(text))
+	if err != nil {
+		return source{}, verdict.Unfit("InvalidConfig", "%s doesn't parse, so the runtime would not survive a restart: %w", path, err)
+	}
+	return source{path: path, text: string(text), document: document}, nil
+}
+
+// loadWithDropIns reads the main file and the files that match a pattern.
+func (s site) loadWithDropIns(pattern string) ([]source, error) {
+	var sources []source
+	for _, path := range append([]string{s.config}, s.root.Glob(pattern)...) {
+		if info, err := s.root.Stat(path); err == nil && info.IsDir() {
+			continue
+		}
+		loaded, err := s.load(path)
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, loaded)
+	}
+	return sources, nil
+}
