@@ -196,4 +196,8 @@ type Command struct {
 	// +kubebuilder:validation:MaxProperties=8
 	// +optional
 	DoneLabels map[string]string `json:"doneLabels,omitempty"`
+
+	// Also takes an exit with 0 as done, with none of doneLabels on the node. That always holds for a removal.
+	// +optional
+	ExitSuffices bool `json:"exitSuffices,omitempty"`
 }

@@ -293,6 +293,11 @@ spec:
                                   They are cleared before the stage and removed with the runtime. Needs usesAPI.
                                 maxProperties: 8
                                 type: object
+                              exitSuffices:
+                                description: Also takes an exit with 0 as done, with
+                                  none of doneLabels on the node. That always holds
+                                  for a removal.
+                                type: boolean
                             required:
                             - command
                             type: object
@@ -2630,6 +2635,11 @@ spec:
                                   They are cleared before the stage and removed with the runtime. Needs usesAPI.
                                 maxProperties: 8
                                 type: object
+                              exitSuffices:
+                                description: Also takes an exit with 0 as done, with
+                                  none of doneLabels on the node. That always holds
+                                  for a removal.
+                                type: boolean
                             required:
                             - command
                             type: object

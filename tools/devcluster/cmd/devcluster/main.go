@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"shoal.dev/shared/testkit/cluster"
+	"shoal.dev/shared/testkit/payloads"
 	"shoal.dev/shared/testkit/workspace"
 )
 
@@ -68,6 +69,9 @@ func up(ctx context.Context, options cluster.Options) error {
 		return err
 	}
 	defer c.Close()
+	if err := payloads.AddKnown(c.Kubelet); err != nil {
+		return err
+	}
 	fmt.Printf("The control plane is real; its %d nodes are simulated. Logs are in %s.\nexport KUBECONFIG=%s\n",
 		options.Nodes, filepath.Join(c.Dir, "logs"), c.Kubeconfig)
 	select {
