@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,11 +51,15 @@ func (s *Store[T]) Ensure(ctx context.Context, desired T) (T, error) {
 	return s.Adopt(ctx, desired)
 }
 
-// Adopt is Ensure for an object that is taken over from whoever made it.
-func (s *Store[T]) Adopt(ctx context.Context, desired T) (T, error) {
+// Adopt is Ensure for an object that is taken over from whoever made it. The unclaimed fields, such as
+// "spec.paused", are left to others although the Go type would send their zero values.
+func (s *Store[T]) Adopt(ctx context.Context, desired T, unclaimed ...string) (T, error) {
 	fields, err := s.intent(desired)
 	if err != nil {
 		return desired, err
+	}
+	for _, path := range unclaimed {
+		unstructured.RemoveNestedField(fields, strings.Split(path, ".")...)
 	}
 	intent := unstructured.Unstructured{Object: fields}
 	intent.SetLabels(labels.Merge(desired.GetLabels(), labels.Set{v1alpha1.ManagedByLabel: s.api.Name}))

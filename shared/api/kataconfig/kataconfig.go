@@ -32,10 +32,6 @@ const (
 
 	// PayloadImageAnnotation moves a KataConfig that is installed by node pods to another payload.
 	PayloadImageAnnotation = "shoal.dev/payload-image"
-	// ExtensionImageAnnotation names the OpenShift release's rhel-coreos-extensions image, for the RPM payload.
-	ExtensionImageAnnotation = "shoal.dev/extension-image"
-	// CLIImageAnnotation names the OpenShift release's cli image, for the RPM payload.
-	CLIImageAnnotation = "shoal.dev/cli-image"
 )
 
 // KataConfig puts Kata Containers on a cluster's workers. A cluster follows one KataConfig, and refuses others.

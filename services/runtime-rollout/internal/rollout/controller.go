@@ -3,6 +3,7 @@ package rollout
 
 import (
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"shoal.dev/services/runtime-rollout/internal/machineconfig"
 	"shoal.dev/services/runtime-rollout/internal/nodepod"
 	"shoal.dev/services/runtime-rollout/internal/plan"
 	"shoal.dev/services/runtime-rollout/internal/revision"
@@ -30,6 +32,8 @@ type controller struct {
 	pods      *kit.Cache[nodePod]
 	sandboxes *kit.Cache[sandbox]
 	drains    *drains
+	// machineConfigs starts its watches when it is first called, so that other clusters don't pay for them.
+	machineConfigs func() *machineconfig.Installer
 
 	// memories belong to the one worker.
 	memories map[types.UID]*memory
@@ -75,6 +79,7 @@ func SetUp(service *kit.Service, settings nodepod.Settings) error {
 	// With one worker, a rollout sees all that the others have claimed: nodes, classes and handlers.
 	loop := kit.Reconcile(service, kit.Reconciler[*v1alpha1.RuntimeRollout]{Objects: c.rollouts, Sync: c.sync, StatusInterval: time.Second})
 	c.drains = newDrains(service, c.podAPI, loop.WakeAll)
+	c.machineConfigs = sync.OnceValue(func() *machineconfig.Installer { return machineconfig.Watch(service, c.nodeAPI, loop.WakeAll) })
 	loop.WakeAllOn(c.nodes, c.pods, c.classes, c.history)
 	c.rollouts.OnChange(func(change kit.Change[*v1alpha1.RuntimeRollout]) {
 		if change.Old == nil || change.New == nil || change.Old.Generation != change.New.Generation {

@@ -18,6 +18,9 @@ import (
 func (c *controller) sync(ctx context.Context, rollout *v1alpha1.RuntimeRollout) kit.Outcome {
 	memory := c.remember(rollout)
 	c.noteSettled(memory, false)
+	if rollout.Spec.MachineConfig != nil {
+		return c.syncMachineConfig(ctx, rollout, memory)
+	}
 
 	deleting := rollout.DeletionTimestamp != nil
 	if deleting && !c.onNodes(rollout) {
