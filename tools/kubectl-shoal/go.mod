@@ -10,8 +10,17 @@ require (
 	k8s.io/apimachinery v0.37.2
 	k8s.io/cli-runtime v0.37.2
 	k8s.io/client-go v0.37.2
+	shoal.dev/services/cc-runtime v0.0.0-00010101000000-000000000000
+	shoal.dev/services/runtime-rollout v0.0.0-00010101000000-000000000000
 	shoal.dev/shared/kit v0.0.0-00010101000000-000000000000
 	sigs.k8s.io/yaml v1.6.0
+)
+
+require (
+	github.com/openshift/api v0.0.0-20260318185450-1f2fa3f09f4e // indirect
+	github.com/pelletier/go-toml/v2 v2.4.3 // indirect
+	github.com/vincent-petithory/dataurl v1.0.0 // indirect
+	shoal.dev/shared/testkit v0.0.0-00010101000000-000000000000 // indirect
 )
 
 require (
@@ -102,3 +111,5 @@ replace shoal.dev/shared/kit => ../../shared/kit
 replace shoal.dev/shared/testkit => ../../shared/testkit
 
 replace shoal.dev/services/runtime-rollout => ../../services/runtime-rollout
+
+replace shoal.dev/services/cc-runtime => ../../services/cc-runtime
