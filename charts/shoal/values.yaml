@@ -11,8 +11,20 @@ global:
 cc-runtime:
   enabled: true
 
+# Sums up each installed area of Shoal in a ClusterOperator
+cluster-status:
+  enabled: true
+
 # Publishes the gates of the ConfigMap osc-feature-gates as a FeatureSet
 feature-gates:
+  enabled: true
+
+# Installs Kata Containers from a KataConfig, on OpenShift and on plain Kubernetes
+kata-config:
+  enabled: true
+
+# Prometheus series, alerts and Grafana dashboards for all of Shoal
+metrics:
   enabled: true
 
 # Installs, upgrades and repairs Cluster API providers

@@ -67,6 +67,9 @@ func (s *Service) Start(ctx context.Context) error {
 	return nil
 }
 
+// Ready says whether the caches declared during set-up are filled.
+func (s *Service) Ready() bool { return s.ready.Load() }
+
 // Work runs the loops, and returns once the context has ended and they have stopped.
 func (s *Service) Work(ctx context.Context) {
 	leader.Set(1)

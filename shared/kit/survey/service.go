@@ -26,6 +26,8 @@ type Service struct {
 	Running bool
 	// Until is when the Lease lapses or lapsed. For a service that hasn't started, it is when it was installed.
 	Until time.Time
+	// HandingOver says that the Lease was released, and that a ready pod can take it, as in an upgrade.
+	HandingOver bool
 	// Problem says why it isn't running, and where to look.
 	Problem string
 	Objects []Object
@@ -38,6 +40,7 @@ type deployment struct {
 	version  string
 	updating bool
 	replicas int32
+	ready    int32
 	// failure is why no pod can be created.
 	failure string
 }
@@ -46,7 +49,7 @@ type deployment struct {
 func readDeployment(live *appsv1.Deployment) (deployment, bool) {
 	d := deployment{
 		key: kit.KeyOf(live), created: live.CreationTimestamp.Time, version: live.Labels["app.kubernetes.io/version"],
-		replicas: ptr.Deref(live.Spec.Replicas, 1),
+		replicas: ptr.Deref(live.Spec.Replicas, 1), ready: live.Status.ReadyReplicas,
 		updating: live.Status.ObservedGeneration < live.Generation || live.Status.UpdatedReplicas < live.Status.Replicas,
 	}
 	for _, condition := range live.Status.Conditions {
@@ -74,6 +77,7 @@ func readService(name string, deployments []deployment, leases []*coordinationv1
 			continue
 		}
 		s.Running = kit.LeaseRemaining(lease, now) > 0
+		s.HandingOver = ptr.Deref(lease.Spec.HolderIdentity, "") == "" && own.replicas > 0 && own.ready > 0
 		renewed := lease.Spec.RenewTime.Time
 		if end := renewed.Add(kit.LeaseRemaining(lease, renewed)); end.After(s.Until) {
 			s.Until = end

@@ -13,7 +13,7 @@ import (
 	"shoal.dev/shared/testkit/workspace"
 )
 
-// kubernetesModule builds one binary that is five programs. Every other module names its program in a tool line.
+// kubernetesModule builds one binary that is five programs. Every other module names its programs in tool lines.
 const kubernetesModule = "kubernetes"
 
 func fromModule(ctx context.Context, module string) (string, error) {
@@ -32,18 +32,21 @@ func fromModule(ctx context.Context, module string) (string, error) {
 		if err != nil {
 			return err
 		}
-		target := "."
+		bin := filepath.Join(dir, "bin") + string(filepath.Separator)
+		// The tag leaves the cloud SDKs out of Prometheus, and means nothing to the others.
+		args := []string{"build", "-trimpath", "-buildvcs=false", "-tags=remove_all_sd", "-ldflags=-s -w" + versionStamp(file), "-o"}
 		if len(file.Tool) > 0 {
-			target = file.Tool[0].Path
+			args = append(args, bin, "tool")
+		} else {
+			args = append(args, bin+module, ".")
 		}
-		binary := filepath.Join(dir, "bin", module)
-		cmd := workspace.Go(ctx, source, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w"+versionStamp(file), "-o", binary, target)
+		cmd := workspace.Go(ctx, source, args...)
 		cmd.Env = append(cmd.Env, "GOWORK=off", "GOOS=", "GOARCH=")
 		if output, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("building %s: %w\n%s", module, err, output)
 		}
 		for name, program := range catalog {
-			if program.module == module && name != module {
+			if module == kubernetesModule && program.module == module {
 				if err := os.Symlink(module, filepath.Join(dir, "bin", name)); err != nil {
 					return err
 				}

@@ -33,6 +33,8 @@ var catalog = map[string]program{
 	"helm":                    {"kubernetes-helm=4.2.0", "helm"},
 	"golangci-lint":           {"golangci-lint=2.12.2", "golangci-lint"},
 	"actionlint":              {"actionlint=1.7.12", "actionlint"},
+	"prometheus":              {"prometheus=2.34.0", "prometheus"},
+	"promtool":                {"prometheus=2.34.0", "prometheus"},
 	"controller-gen":          {"", "controller-gen"},
 }
 

@@ -1,4 +1,5 @@
-// Package generate writes the files that follow from others: deep copies, CRD templates, shared values, schemas and the umbrella chart.
+// Package generate writes the files that follow from others: deep copies, CRD templates, shared values, schemas, the umbrella chart,
+// and all that follows from the table of areas.
 package generate
 
 import (
@@ -59,6 +60,11 @@ func Run(ctx context.Context, w *workspace.Workspace, charts []workspace.Chart, 
 		}
 		maps.Copy(wanted, generated)
 	}
+	declared, err := fromAreas(ctx, w, charts)
+	if err != nil {
+		return Result{}, err
+	}
+	maps.Copy(wanted, declared)
 	written, err := wanted.write()
 	return Result{Changed: append(changed, written...), CRDs: slices.Sorted(maps.Keys(crds))}, err
 }

@@ -1,0 +1,67 @@
+alerts:
+  # PrometheusRules, where the cluster has that API and global.monitoring.enabled is on.
+  enabled: true
+  # Where the alerts link to, such as your own copy of the runbook.
+  runbookURL: https://github.com/shoal-dev/shoal/blob/main/docs/runbook.md
+
+dashboards:
+  # One ConfigMap for each Grafana dashboard.
+  enabled: true
+  # Where Grafana's sidecar looks for them. Empty: the release's namespace.
+  namespace: ""
+  # The labels by which it finds them.
+  labels:
+    grafana_dashboard: "1"
+  # Such as {grafana_folder: Shoal}.
+  annotations: {}
+  # On OpenShift, also show each area in the console.
+  console: true
+
+resources:
+  requests: {cpu: 5m, memory: 48Mi}
+  limits: {memory: 256Mi}
+
+# The values from here on are generated from charts/common/values/defaults.yaml.
+# Shared by all Shoal charts; set once in the umbrella chart.
+global:
+  # Where Shoal's own images are, as <registry>/<command>:<version>.
+  imageRegistry: ghcr.io/shoal-dev
+  # Replaces the registry host of other projects' default images, for an air gap.
+  imageMirror: ""
+  imagePullPolicy: IfNotPresent
+  # Such as [{name: regcred}]. They must exist in each namespace that Shoal runs pods in.
+  imagePullSecrets: []
+  # Environment of every controller, such as OTEL_EXPORTER_OTLP_ENDPOINT.
+  env: []
+  monitoring:
+    # ServiceMonitors and PrometheusRules, where the cluster has those APIs.
+    enabled: true
+    # The labels by which your Prometheus selects them.
+    labels: {}
+  networkPolicy:
+    # Closes a controller to all traffic but scrapes.
+    enabled: false
+    # The peers that may scrape. Empty: any.
+    metricsFrom: []
+
+image:
+  # Empty: the chart's appVersion.
+  tag: ""
+  # Whole references by command, for digests or other names.
+  overrides: {}
+
+crds:
+  # Switch off to manage the CRDs yourself. Uninstalling never deletes them.
+  install: true
+
+# With 2 or more, one works and the others stand by, under a disruption budget.
+replicas: 1
+# debug, info, warn or error.
+logLevel: info
+# Further environment of this controller.
+env: []
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
