@@ -92,7 +92,7 @@ func (p payload) hook(name, label string, hook ccruntime.Hook) []v1alpha1.Stage 
 		return nil
 	}
 	command := v1alpha1.Command{
-		Command: hook.Cmd,
+		Command: hook.Cmd, ExitSuffices: len(hook.Cmd) > 0,
 		// The second is that of hook images before v0.12.0.
 		DoneLabels: map[string]string{"confidentialcontainers.org/" + label: "done", "cc-" + label + "/done": "true"},
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"shoal.dev/services/cc-runtime/internal/progress"
@@ -105,6 +106,9 @@ func (c *controller) install(ctx context.Context, object *ccruntime.CcRuntime) k
 		return outcome
 	}
 	outcome := c.rollouts.Ensure(ctx, object, spec)
+	if outcome.Reason == "NoNodes" {
+		outcome.Message = "no node matches spec.ccNodeSelector (" + metav1.FormatLabelSelector(spec.NodeSelector) + ") and has only taints that spec.ccTolerations tolerates"
+	}
 	if outcome.State == kit.StateDone {
 		if err := c.pruneCopies(ctx); err != nil {
 			return outcome.Retry(err)

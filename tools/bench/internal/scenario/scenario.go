@@ -19,4 +19,6 @@ type Scenario struct {
 var All = []Scenario{
 	rollout,
 	churn,
+	status,
+	ccRuntime,
 }
