@@ -11,16 +11,23 @@ require (
 	k8s.io/cli-runtime v0.37.2
 	k8s.io/client-go v0.37.2
 	shoal.dev/services/cc-runtime v0.0.0-00010101000000-000000000000
+	shoal.dev/services/kata-config v0.0.0-00010101000000-000000000000
 	shoal.dev/services/runtime-rollout v0.0.0-00010101000000-000000000000
 	shoal.dev/shared/kit v0.0.0-00010101000000-000000000000
+	shoal.dev/shared/testkit v0.0.0-00010101000000-000000000000
 	sigs.k8s.io/yaml v1.6.0
 )
 
 require (
+	github.com/coreos/go-systemd/v22 v22.7.0 // indirect
+	github.com/cyphar/filepath-securejoin v0.7.0 // indirect
+	github.com/godbus/dbus/v5 v5.2.4 // indirect
+	github.com/gofrs/flock v0.13.2 // indirect
 	github.com/openshift/api v0.0.0-20260318185450-1f2fa3f09f4e // indirect
 	github.com/pelletier/go-toml/v2 v2.4.3 // indirect
 	github.com/vincent-petithory/dataurl v1.0.0 // indirect
-	shoal.dev/shared/testkit v0.0.0-00010101000000-000000000000 // indirect
+	golang.org/x/mod v0.44.0 // indirect
+	k8s.io/cri-api v0.37.2 // indirect
 )
 
 require (
@@ -69,6 +76,7 @@ require (
 	github.com/prometheus/common v0.72.0 // indirect
 	github.com/prometheus/procfs v0.22.0 // indirect
 	github.com/spf13/pflag v1.0.10 // indirect
+	github.com/stretchr/testify v1.12.1
 	github.com/x448/float16 v0.8.4 // indirect
 	github.com/xlab/treeprint v1.2.0 // indirect
 	go.opentelemetry.io/auto/sdk v1.2.2 // indirect
@@ -113,3 +121,5 @@ replace shoal.dev/shared/testkit => ../../shared/testkit
 replace shoal.dev/services/runtime-rollout => ../../services/runtime-rollout
 
 replace shoal.dev/services/cc-runtime => ../../services/cc-runtime
+
+replace shoal.dev/services/kata-config => ../../services/kata-config

@@ -3,12 +3,17 @@ package rollout
 
 import (
 	"context"
+	"errors"
 	"slices"
 
-	"shoal.dev/services/cc-runtime/translate"
+	cctranslate "shoal.dev/services/cc-runtime/translate"
+	"shoal.dev/services/kata-config/facts"
+	katatranslate "shoal.dev/services/kata-config/translate"
 	"shoal.dev/shared/api/areas"
 	"shoal.dev/shared/api/ccruntime"
+	"shoal.dev/shared/api/kataconfig"
 	"shoal.dev/shared/api/v1alpha1"
+	"shoal.dev/shared/kit"
 	"shoal.dev/tools/kubectl-shoal/internal/plan"
 )
 
@@ -23,6 +28,7 @@ type owner struct {
 
 var owners = []owner{
 	{"CcRuntime", "spec.config", translateCcRuntime},
+	{"KataConfig", "spec or the feature gates", translateKataConfig},
 }
 
 // declared finds a kind in the table of areas.
@@ -36,9 +42,23 @@ func translateCcRuntime(_ context.Context, request *plan.Request) (spec v1alpha1
 	if err := request.Decode(&object); err != nil {
 		return spec, "", err
 	}
-	spec, fault := translate.Rollout(&object)
+	spec, fault := cctranslate.Rollout(&object)
 	if fault != nil {
 		refusal = fault.Error()
 	}
 	return spec, refusal, nil
+}
+
+func translateKataConfig(ctx context.Context, request *plan.Request) (spec v1alpha1.RuntimeRolloutSpec, refusal string, err error) {
+	var object kataconfig.KataConfig
+	if err := request.Decode(&object); err != nil {
+		return spec, "", err
+	}
+	spec, err = impatiently(ctx, request.API, func(ctx context.Context, api *kit.API) (v1alpha1.RuntimeRolloutSpec, error) {
+		return facts.Preview(ctx, api, &object)
+	})
+	if obstacle, is := errors.AsType[*katatranslate.Obstacle](err); is && obstacle.Outcome.State == kit.StateStalled {
+		return spec, obstacle.Outcome.Message, nil
+	}
+	return spec, "", err
 }

@@ -105,7 +105,9 @@ func predict(ctx context.Context, api *kit.API, object *unstructured.Unstructure
 	if err != nil {
 		return plan.Prediction{}, err
 	}
-	previewed, err := preview.Of(ctx, api, namespace, &rollout)
+	previewed, err := impatiently(ctx, api, func(ctx context.Context, api *kit.API) (preview.Preview, error) {
+		return preview.Of(ctx, api, namespace, &rollout)
+	})
 	if err != nil || previewed.Refusal != "" {
 		return plan.Prediction{Refusal: previewed.Refusal}, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"shoal.dev/services/runtime-rollout/preview"
 	"shoal.dev/shared/api/v1alpha1"
+	"shoal.dev/shared/kit"
 	"shoal.dev/tools/kubectl-shoal/internal/engine"
 	"shoal.dev/tools/kubectl-shoal/internal/terminal"
 )
@@ -24,7 +25,9 @@ func (t *target) undo(ctx context.Context, toRevision string) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	earlier, err := preview.Earlier(ctx, t.api, namespace, t.rollout)
+	earlier, err := impatiently(ctx, t.api, func(ctx context.Context, api *kit.API) ([]preview.Revision, error) {
+		return preview.Earlier(ctx, api, namespace, t.rollout)
+	})
 	if err != nil {
 		return result{}, err
 	}
