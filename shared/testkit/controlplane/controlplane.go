@@ -107,7 +107,7 @@ func (p *Plane) StartAPIServer(ctx context.Context) error {
 	if err := p.run(ctx, apiServer, "--etcd-servers="+etcdSocket,
 		"--bind-address="+host, "--advertise-address="+host, "--secure-port="+port, "--endpoint-reconciler-type=none",
 		"--tls-cert-file=serving.crt", "--tls-private-key-file=serving.key",
-		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC", "--allow-privileged", "--profiling=false",
+		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC", "--allow-privileged",
 		// As on OpenShift: setting blockOwnerDeletion takes a right to the owner's finalizers.
 		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
 		"--service-account-issuer=https://kubernetes.default.svc",

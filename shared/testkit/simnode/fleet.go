@@ -30,11 +30,11 @@ type Node struct {
 	Host simhost.Options
 }
 
-// Workers describes the nodes node-1 to node-count.
+// Workers describes the nodes node-1 to node-count, which have /dev/kvm.
 func Workers(count int) []Node {
 	nodes := make([]Node, count)
 	for i := range nodes {
-		nodes[i].Name = fmt.Sprintf("node-%d", i+1)
+		nodes[i] = Node{Name: fmt.Sprintf("node-%d", i+1), Host: simhost.Options{KVM: true}}
 	}
 	return nodes
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -80,14 +81,14 @@ func Start(ctx context.Context, config *rest.Config, options Options) (*Kubelet,
 		nodes: map[string]*node{}, hostOptions: map[string]simhost.Options{}, held: map[string]bool{},
 		behaviors: map[string]Behavior{}, pods: map[string]map[types.UID]*podWorker{},
 	}
-	k.ctx, k.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	k.ctx, k.cancel = context.WithCancel(logr.NewContextWithSlogLogger(context.WithoutCancel(ctx), options.Log))
 	if err := errors.Join(
 		handle(factory.Core().V1().Nodes().Informer(), k.nodeChanged, k.nodeGone),
 		handle(factory.Core().V1().Pods().Informer(), k.podChanged, k.podGone),
 	); err != nil {
 		return nil, err
 	}
-	factory.Start(k.ctx.Done())
+	factory.StartWithContext(k.ctx)
 	factory.WaitForCacheSync(ctx.Done())
 	if ctx.Err() != nil {
 		k.Close()

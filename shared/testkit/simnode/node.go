@@ -109,14 +109,15 @@ func (k *Kubelet) nodeChanged(object *corev1.Node) {
 }
 
 func (k *Kubelet) nodeGone(object *corev1.Node) {
-	k.mu.Lock()
-	n := k.nodes[object.Name]
-	delete(k.nodes, object.Name)
-	k.mu.Unlock()
+	n := k.node(object.Name)
 	n.cancel()
+	n.booting.Store(true) // Nothing starts on it any more.
 	if err := k.wipe(n); err != nil {
 		k.options.Log.Error("node's files remain", "node", n.name, "error", err)
 	}
+	k.mu.Lock()
+	delete(k.nodes, n.name)
+	k.mu.Unlock()
 	k.wakePodsOn(n.name)
 }
 

@@ -91,6 +91,13 @@ func watchFirstPods(ctx context.Context, c *cluster.Cluster) (func(node string) 
 // replaceNodes swaps the oldest node for a new one at a steady rate, however the cluster copes. It returns how long each waited for its pod.
 func replaceNodes(ctx context.Context, c *cluster.Cluster, nodes int, firstPod func(string) (time.Time, error)) ([]time.Duration, error) {
 	all, waits := simnode.Workers(nodes+replacements), make([]time.Duration, replacements)
+	pods, err := c.ServicePods(ctx, rolloutService)
+	if err != nil {
+		return nil, err
+	}
+	// The controller's own node stays, so that one process is measured throughout.
+	all = slices.DeleteFunc(all, func(node simnode.Node) bool { return node.Name == pods[0].Spec.NodeName })
+	nodes--
 	served := make([]sync.WaitGroup, len(all))
 	group, ctx := errgroup.WithContext(ctx)
 	ticks := time.Tick(time.Second / replacedPerSecond)
