@@ -140,8 +140,23 @@ func (c *Client[T]) Apply(ctx context.Context, object T) (T, error) {
 // ApplyFields applies part of an object, or of its status, that others write too.
 // The fields must marshal to JSON with an apiVersion and a kind.
 func (c *Client[T]) ApplyFields(ctx context.Context, namespace, name string, fields any, subresource ...string) (T, error) {
-	request := c.request("PATCH", namespace, "").Name(name).SubResource(subresource...).Param("force", "true")
-	return c.patch(ctx, request, types.ApplyPatchType, fields)
+	return c.patch(ctx, c.applying(namespace, name).SubResource(subresource...), types.ApplyPatchType, fields)
+}
+
+// CheckApply returns what ApplyFields would make of the object, and stores nothing.
+func (c *Client[T]) CheckApply(ctx context.Context, namespace, name string, fields any) (T, error) {
+	result := newObject[T]()
+	body, err := json.Marshal(fields)
+	if err != nil {
+		return result, fmt.Errorf("encode a patch for %s: %w", c.resource, err)
+	}
+	return result, c.applying(namespace, name).Param("dryRun", metav1.DryRunAll).Param("fieldManager", c.api.Name).
+		SetHeader("Content-Type", string(types.ApplyPatchType)).Timeout(requestTimeout).Body(body).Do(ctx).Into(result)
+}
+
+// applying spares the server a second parse, which only looks for keys given twice. It refuses unknown fields anyway.
+func (c *Client[T]) applying(namespace, name string) *rest.Request {
+	return c.request("PATCH", namespace, "").Name(name).Param("force", "true").Param("fieldValidation", metav1.FieldValidationIgnore)
 }
 
 // Delete deletes this very object, never a later one of the same name. One that is gone is no error.

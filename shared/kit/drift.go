@@ -31,6 +31,11 @@ func stillOwned(live metav1.Object, manager string, applied map[string]any) bool
 	return false
 }
 
+// StillOwned is for a service that applies objects by itself. It says whether all the applied fields are still ours.
+func (a *API) StillOwned(live metav1.Object, applied map[string]any) bool {
+	return stillOwned(live, a.Name, applied)
+}
+
 // withoutIdentity leaves out the fields that have no owner.
 func withoutIdentity(applied map[string]any) map[string]any {
 	fields := maps.Clone(applied)
