@@ -66,7 +66,7 @@ e2e: ## Run the tests on a kind cluster (needs Docker)
 	go test -tags=kind -count=1 -timeout=60m -v ./e2e/kind $(ARGS)
 
 bench: ## Measure time, API requests and memory on the embedded cluster
-	@go run ./tools/bench $(ARGS)
+	@go run ./tools/bench/cmd/bench $(ARGS)
 
 charts: ## Package the charts as dist/charts/<name>-<version>.tgz
 	$(release) charts

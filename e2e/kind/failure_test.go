@@ -40,13 +40,13 @@ func isContainerd1(t *testing.T, node kindcluster.Node) bool {
 }
 
 // failUpgrade starts an upgrade that must fail on one node, be undone there, and touch no other.
-// Then it restores the old spec, and returns the failure.
-func failUpgrade(t *testing.T, start func()) v1alpha1.NodeNote {
+// Then it restores the old spec.
+func failUpgrade(t *testing.T, start func()) {
 	good := getRollout(t, gVisor)
 	config, runs := onEachNode(t, containerdConfig), onEachNode(t, containerdRun)
 	start()
 
-	node, failure := awaitHalt(t, gVisor)
+	node, _ := awaitHalt(t, gVisor)
 	kindcluster.Eventually(t, "the config is as it was", func(t *assert.CollectT) {
 		assert.Equal(t, config, onEachNode(t, containerdConfig))
 	})
@@ -57,7 +57,6 @@ func failUpgrade(t *testing.T, start func()) v1alpha1.NodeNote {
 	setSpec(t, gVisor, good.Spec)
 	assert.Equal(t, good.Status.Revision, awaitRollout(t, gVisor, v1alpha1.ConditionReady).Status.Revision)
 	startSandbox(t, "after-failure", node)
-	return failure
 }
 
 func applyBadPayload(t *testing.T) {
@@ -91,13 +90,17 @@ func awaitHang(t *testing.T) (stuck kindcluster.Node) {
 }
 
 func testBadPayload(t *testing.T) {
-	var stuck kindcluster.Node
-	failure := failUpgrade(t, func() {
+	failUpgrade(t, func() {
 		applyBadPayload(t)
-		stuck = awaitHang(t)
+		stuck := awaitHang(t)
+		// The node may first fail as NotReady: the agent's report arrives only once containerd is back.
+		kindcluster.Eventually(t, "the status gives the agent's cause", func(t *assert.CollectT) {
+			failed := getRollout(t, gVisor).Status.FailedNodes
+			require.Len(t, failed, 1)
+			assert.Equal(t, stuck.Name, failed[0].Name)
+			assert.Equal(t, "RuntimeDidNotStart", failed[0].Reason)
+		})
 	})
-	assert.Equal(t, stuck.Name, failure.Name)
-	assert.NotEmpty(t, failure.Message)
 }
 
 func testKilledAgent(t *testing.T) {
@@ -105,30 +108,29 @@ func testKilledAgent(t *testing.T) {
 		applyBadPayload(t)
 		stuck := awaitHang(t)
 		pods := kindcluster.Get[corev1.PodList](t, cluster, "/api/v1/namespaces/"+kindcluster.NodeNamespace+"/pods")
-		killed := ""
-		for _, pod := range pods.Items {
-			if pod.Spec.NodeName == stuck.Name {
-				killed += killPod(t, stuck, pod)
-			}
-		}
-		require.Contains(t, killed, "agent")
+		i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool {
+			return pod.Spec.NodeName == stuck.Name && pod.Status.Phase != corev1.PodFailed && pod.DeletionTimestamp == nil
+		})
+		require.GreaterOrEqual(t, i, 0)
+		require.Contains(t, signalPod(t, stuck, pods.Items[i], "STOP"), "agent")
 		require.Contains(t, containerdConfig(t, stuck), hangingShim, "the agent must die before it undoes its change")
+		signalPod(t, stuck, pods.Items[i], "KILL")
 	})
 }
 
-// killPod sends SIGKILL to the processes in a pod's cgroup, but for its pause container, and returns their names.
+// signalPod signals the processes in a pod's cgroup, but for its pause container, and returns their names.
 // It goes round containerd, which is down.
-func killPod(t *testing.T, node kindcluster.Node, pod corev1.Pod) string {
+func signalPod(t *testing.T, node kindcluster.Node, pod corev1.Pod, signal string) string {
 	return node.Shell(t, `for file in $(grep -lsE "pod$1" /proc/[0-9]*/cgroup); do
 		pid=$(basename "$(dirname "$file")") name=$(cat "${file%cgroup}comm") || continue
-		if [ "$name" != pause ] && kill -KILL "$pid"; then echo "$name"; fi
-	done`, strings.ReplaceAll(string(pod.UID), "-", "[-_]"))
+		if [ "$name" != pause ] && kill -s "$2" "$pid"; then echo "$name"; fi
+	done`, strings.ReplaceAll(string(pod.UID), "-", "[-_]"), signal)
 }
 
 // testFullDisk puts a small, full file system beneath the bundles, so that the host's own disk is spared.
 func testFullDisk(t *testing.T) {
 	for _, node := range cluster.Workers {
-		dir := path.Dir(activeBundle(t, node))
+		dir := path.Dir(path.Dir(activeBundle(t, node))) // A bundle is in <dir>/<rollout>/<revision>.
 		node.Shell(t, `mkdir /run/disk
 			mount -t tmpfs -o size="$(( $(du -sk "$1" | cut -f1) + 1024 ))k" disk /run/disk
 			cp -a "$1/." /run/disk
@@ -142,17 +144,15 @@ func testFullDisk(t *testing.T) {
 
 	patchRollout(t, gVisor, "{payload: {image: %q}}", cluster.GVisorImage(t, "v3"))
 	status := awaitRollout(t, gVisor, v1alpha1.ConditionStalled).Status
-	notes := slices.Concat(status.FailedNodes, status.SkippedNodes)
-	require.NotEmpty(t, notes)
-	for _, note := range notes {
-		t.Logf("%s: %s: %s", note.Name, note.Reason, note.Message)
-		assert.Regexp(t, "(?i)space|free", note.Message)
-	}
 	assert.Equal(t, config, onEachNode(t, containerdConfig))
 	for _, node := range cluster.Workers {
+		i := slices.IndexFunc(status.SkippedNodes, func(note v1alpha1.NodeNote) bool { return note.Name == node.Name })
+		require.GreaterOrEqual(t, i, 0, "%+v", status)
+		assert.Equal(t, "NoSpace", status.SkippedNodes[i].Reason)
+		assert.Contains(t, status.SkippedNodes[i].Message, "0 MiB free")
 		assert.Equal(t, old.Status.Revision, cluster.NodeObject(t, node).Labels[v1alpha1.RevisionLabelPrefix+gVisor])
 	}
-	startSandbox(t, "on-full-disk", cluster.Node(t, notes[0].Name))
+	startSandbox(t, "on-full-disk", cluster.Workers[0])
 
 	patchRollout(t, gVisor, "{payload: {image: %q}}", old.Spec.Payload.Image)
 	awaitRollout(t, gVisor, v1alpha1.ConditionReady)

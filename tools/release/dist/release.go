@@ -62,7 +62,7 @@ func (r *Release) Image(ctx context.Context, recipe image.Recipe, platforms []pr
 // Tools returns the archive of the programs that users run on their own machines.
 func (r *Release) Tools(ctx context.Context, platform program.Platform) (archive.Files, error) {
 	files := archive.Files{}
-	for _, folder := range []string{"tools/kubectl-shoal", "tools/release/cmd/shoal-push"} {
+	for _, folder := range []string{"tools/kubectl-shoal/cmd/kubectl-shoal", "tools/release/cmd/shoal-push"} {
 		built, err := program.Command(r.workspace, folder).Build(ctx, r.version, platform)
 		if err != nil {
 			return nil, err
