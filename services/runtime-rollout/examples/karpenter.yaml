@@ -13,10 +13,7 @@ spec:
   handlers:
     - name: runsc
       shim: containerd-shim-runsc-v1
-      options:
-        TypeUrl: io.containerd.runsc.v1.options
-      config: |
-        binary_name = "${BUNDLE}/runsc"
+      binary: runsc
   runtimeClasses:
     - name: gvisor
       handler: runsc

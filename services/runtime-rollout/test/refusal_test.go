@@ -78,7 +78,7 @@ func crdRefuses(t *testing.T, c *testkit.Cluster) {
 		"exactly one of payload":         func(s *spec) { s.Payload = nil },
 		"spec.payload.image":             func(s *spec) { s.Payload.Image += " " },
 		"spec.handlers[0].shim":          func(s *spec) { s.Handlers[0].Shim = "../../bin/sh" },
-		"exactly one of shim and binary": func(s *spec) { s.Handlers[0].Binary = "runsc" },
+		"needs a shim or a binary":       func(s *spec) { s.Handlers[0].Shim = "" },
 		"the nodes' own handlers":        func(s *spec) { s.Handlers[0].Name, s.RuntimeClasses[0].Handler = "runc", "runc" },
 		"name of one of handlers":        func(s *spec) { s.RuntimeClasses[0].Handler = "other" },
 		"from 1 to 10000":                func(s *spec) { s.Strategy.MaxUnavailable = ptr.To(intstr.FromInt(0)) },

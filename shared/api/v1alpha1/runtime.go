@@ -78,7 +78,8 @@ type Handler struct {
 	// +optional
 	Shim string `json:"shim,omitempty"`
 
-	// An OCI runtime with runc's command line, as a path inside the bundle.
+	// An OCI runtime with runc's command line, as a path inside the bundle. With a shim, which must
+	// then be runc's or gVisor's, it is the runtime that the shim runs.
 	// +kubebuilder:validation:MaxLength=256
 	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9_][A-Za-z0-9._+-]*(/[A-Za-z0-9_][A-Za-z0-9._+-]*)*$`
 	// +optional
@@ -183,6 +184,11 @@ type Stage struct {
 	// Gives the pod a token that can read and label its own node.
 	// +optional
 	UsesAPI bool `json:"usesAPI,omitempty"`
+
+	// Shows the payload each node's containerd folder as /etc/containerd, wherever its distribution keeps it.
+	// Neither the image nor a mount may have that path.
+	// +optional
+	LinkContainerd bool `json:"linkContainerd,omitempty"`
 }
 
 // Command is one program of a stage.

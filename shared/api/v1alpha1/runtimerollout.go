@@ -50,7 +50,7 @@ type RuntimeRolloutList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.payload) || !has(self.commands)",message="commands need a payload"
 // +kubebuilder:validation:XValidation:rule="has(self.commands) == has(oldSelf.commands) && has(self.machineConfig) == has(oldSelf.machineConfig)",message="the installer can't change: delete this rollout and create another"
 // +kubebuilder:validation:XValidation:rule="self.runtimeClasses.all(c, self.handlers.exists(h, h.name == c.handler))",message="each runtimeClasses[].handler must be the name of one of handlers"
-// +kubebuilder:validation:XValidation:rule="has(self.commands) || has(self.machineConfig) || self.handlers.all(h, has(h.shim) != has(h.binary))",message="each handler of a bundle needs exactly one of shim and binary"
+// +kubebuilder:validation:XValidation:rule="has(self.commands) || has(self.machineConfig) || self.handlers.all(h, has(h.shim) || has(h.binary))",message="each handler of a bundle needs a shim or a binary"
 // +kubebuilder:validation:XValidation:rule="!(has(self.commands) || has(self.machineConfig)) || self.handlers.all(h, !(has(h.shim) || has(h.binary) || has(h.runtimeType) || has(h.snapshotter) || has(h.options) || has(h.config) || has(h.podAnnotations) || has(h.privilegedWithoutHostDevices)))",message="with commands or machineConfig the payload configures its handlers, so a handler takes only a name"
 type RuntimeRolloutSpec struct {
 	// The nodes that get the runtime. Absent: every Linux node whose taints are tolerated.

@@ -270,6 +270,11 @@ spec:
                           description: 'Absent: the payload''s image.'
                           maxLength: 512
                           type: string
+                        linkContainerd:
+                          description: |-
+                            Shows the payload each node's containerd folder as /etc/containerd, wherever its distribution keeps it.
+                            Neither the image nor a mount may have that path.
+                          type: boolean
                         name:
                           maxLength: 32
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -2612,6 +2617,11 @@ spec:
                           description: 'Absent: the payload''s image.'
                           maxLength: 512
                           type: string
+                        linkContainerd:
+                          description: |-
+                            Shows the payload each node's containerd folder as /etc/containerd, wherever its distribution keeps it.
+                            Neither the image nor a mount may have that path.
+                          type: boolean
                         name:
                           maxLength: 32
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -4803,8 +4813,9 @@ spec:
                     or CRI-O.
                   properties:
                     binary:
-                      description: An OCI runtime with runc's command line, as a path
-                        inside the bundle.
+                      description: |-
+                        An OCI runtime with runc's command line, as a path inside the bundle. With a shim, which must
+                        then be runc's or gVisor's, it is the runtime that the shim runs.
                       maxLength: 256
                       pattern: ^[A-Za-z0-9_][A-Za-z0-9._+-]*(/[A-Za-z0-9_][A-Za-z0-9._+-]*)*$
                       type: string
@@ -5287,9 +5298,9 @@ spec:
                 == has(oldSelf.machineConfig)
             - message: each runtimeClasses[].handler must be the name of one of handlers
               rule: self.runtimeClasses.all(c, self.handlers.exists(h, h.name == c.handler))
-            - message: each handler of a bundle needs exactly one of shim and binary
+            - message: each handler of a bundle needs a shim or a binary
               rule: has(self.commands) || has(self.machineConfig) || self.handlers.all(h,
-                has(h.shim) != has(h.binary))
+                has(h.shim) || has(h.binary))
             - message: with commands or machineConfig the payload configures its handlers,
                 so a handler takes only a name
               rule: '!(has(self.commands) || has(self.machineConfig)) || self.handlers.all(h,

@@ -100,7 +100,7 @@ func (s Settings) runAgent(spec *corev1.PodSpec, r Request) {
 			{Name: "NODE_NAME", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "spec.nodeName"}}},
 			{Name: job.OrderVariable, Value: encode(order)},
 		},
-		VolumeMounts:    []corev1.VolumeMount{{Name: "shoal-host", MountPath: hostPath}},
+		VolumeMounts:    []corev1.VolumeMount{{Name: "shoal-host", MountPath: hostPath, MountPropagation: ptr.To(corev1.MountPropagationHostToContainer)}},
 		SecurityContext: &corev1.SecurityContext{Privileged: ptr.To(true), RunAsUser: ptr.To[int64](0)},
 		// No requests, as a kubelet would turn the pod away from a node that is fully booked.
 	}
@@ -185,7 +185,7 @@ func orderOf(r Request) (job.Order, *v1alpha1.Stage) {
 	if step.Kind != v1alpha1.StepApply || i < 0 {
 		return order, nil
 	}
-	order.Stage = &job.Stage{Run: stages[i].Run, Last: i == len(stages)-1}
+	order.Stage = &job.Stage{Run: stages[i].Run, LinkContainerd: stages[i].LinkContainerd, Last: i == len(stages)-1}
 	return order, &stages[i]
 }
 

@@ -39,7 +39,9 @@ func (p *planner) nodeOf(observed *Node) node {
 	if n.record == nil {
 		n.record = noRecord
 	}
-	selected := Selects(p.Selector, observed) || p.Refused && (n.hasFiles() || n.record.Work != nil)
+	begun := n.hasFiles() || n.record.Work != nil
+	// Without a selector, a tainted node such as the control plane's was never asked for, and is not reported.
+	selected := Selects(p.Selector, observed) && (begun || p.spec.NodeSelector != nil || p.untolerated(&n) == nil) || begun && p.Refused
 	n.wanted = selected && (!p.deleting || p.orphaning())
 	return n
 }
@@ -116,17 +118,24 @@ func (p *planner) obstacle(n *node) (reason, message string) {
 		return "Leaving", "the node is being removed from the cluster"
 	case n.skipLabelled():
 		return "SkipLabel", "the node has the label " + v1alpha1.SkipLabel
-	case !n.ready() || strings.HasSuffix(n.Runtime, "://Unknown"):
+	case !n.ready() || RuntimeIsDown(n.Runtime):
 		return reasonNotReady, "the node is not Ready"
 	case !n.wanted:
 		return "", ""
 	}
-	for _, taint := range n.Taints {
-		if !p.tolerates(&taint) {
-			return "UntoleratedTaint", "spec.tolerations doesn't tolerate the taint " + taint.ToString()
-		}
+	if taint := p.untolerated(n); taint != nil {
+		return "UntoleratedTaint", "spec.tolerations doesn't tolerate the taint " + taint.ToString()
 	}
 	return "", ""
+}
+
+func (p *planner) untolerated(n *node) *corev1.Taint {
+	for i := range n.Taints {
+		if !p.tolerates(&n.Taints[i]) {
+			return &n.Taints[i]
+		}
+	}
+	return nil
 }
 
 // tolerates works as for a DaemonSet, which Kubernetes' own taints don't keep off a node.

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
@@ -174,12 +175,16 @@ func firstReason(notes []v1alpha1.NodeNote) string {
 
 func TestNodesThatAreLeftAlone(t *testing.T) {
 	w := newWorld(5)
+	w.rollout.Spec.NodeSelector = &metav1.LabelSelector{}
 	w.setReady(w.nodes[0], corev1.ConditionFalse)
 	w.nodes[1].Labels[v1alpha1.SkipLabel] = "True"
 	w.nodes[2].Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}
 	w.nodes[3].Labels[corev1.LabelOSStable] = "windows"
 	assert.Equal(t, [][]string{{"n004"}}, w.finish())
 	assert.Equal(t, v1alpha1.NodeCounts{Selected: 4, Updated: 1, Skipped: 3, Available: 1}, w.rollout.Status.Nodes)
+
+	w.rollout.Spec.NodeSelector = nil
+	assert.EqualValues(t, 3, w.sync().Status.Nodes.Selected, "without a selector, the tainted node was not asked for")
 
 	w.rollout.Spec.Tolerations = []corev1.Toleration{{Key: "gpu", Operator: corev1.TolerationOpExists}}
 	assert.Equal(t, [][]string{{"n002"}}, w.finish())

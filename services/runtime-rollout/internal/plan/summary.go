@@ -12,7 +12,7 @@ import (
 type Summary struct {
 	// Status has all fields but the conditions.
 	Status v1alpha1.RuntimeRolloutStatus
-	// Outstanding counts the selected nodes that the window has yet to bring to the target.
+	// Outstanding counts the selected nodes that have yet to be brought to the target.
 	Outstanding int
 	// Moving counts the nodes with a task in progress, and InWindow those of them that use the window.
 	Moving, InWindow int
@@ -81,7 +81,9 @@ func (p *planner) sumUp(n *node, s *Summary) {
 		}
 	case work != nil:
 		counts.Working++
-		s.Outstanding += count(work.Task != v1alpha1.TaskJoin && work.Task != v1alpha1.TaskRepair || work.Revision != p.Target)
+		// Nodes join and reboot all day, and that is no unfinished work.
+		routine := work.Task == v1alpha1.TaskJoin || work.Task == v1alpha1.TaskRepair && n.has(p.Target)
+		s.Outstanding += count(!routine || work.Revision != p.Target)
 	case n.has(p.Target):
 		counts.Updated++
 		s.Outstanding += count(p.wentDownAfterUpdate(n))
@@ -93,7 +95,7 @@ func (p *planner) sumUp(n *node, s *Summary) {
 		Note(&s.Status.SkippedNodes, n.Name, reason, message)
 	default:
 		counts.Pending++
-		s.Outstanding += count(n.record.Revision != p.Target || n.record.Touched != "")
+		s.Outstanding++
 		p.noteWait(n, s, "", "")
 	}
 }

@@ -45,6 +45,9 @@ func NodeOf(node *corev1.Node) *Node {
 	return n
 }
 
+// RuntimeIsDown says whether this is the version that a kubelet reports while it can't reach its runtime.
+func RuntimeIsDown(version string) bool { return strings.HasSuffix(version, "://Unknown") }
+
 func recordsOf(node *corev1.Node) []Record {
 	var records []Record
 	for key, text := range node.Annotations {

@@ -61,20 +61,11 @@ func SetUp(service *kit.Service, settings nodepod.Settings) error {
 	if settings.AgentImage == "" {
 		return errors.New("--agent-image is required")
 	}
-	c := &controller{
-		service: service, settings: settings, memories: map[types.UID]*memory{},
-		rollouts: kit.Watch[*v1alpha1.RuntimeRollout](service, "runtimerollouts", kit.Filter{}),
-		classes:  kit.Watch[*nodev1.RuntimeClass](service, "runtimeclasses", kit.Filter{}),
-		history:  revision.Watch(service, settings.Namespace),
-		nodeAPI:  kit.NewClient[*corev1.Node](service.API, "nodes"),
-		podAPI:   kit.NewClient[*corev1.Pod](service.API, "pods"),
-	}
-	c.nodes = kit.WatchAs(service, c.nodeAPI, kit.Filter{}, func(node *corev1.Node) (*plan.Node, bool) { return plan.NodeOf(node), true })
+	c := newController(service, settings)
 	c.pods = kit.WatchAs(service, c.podAPI, kit.Filter{Namespace: settings.Namespace, Labels: kit.HasLabel(v1alpha1.RolloutLabel)},
 		func(pod *corev1.Pod) (nodePod, bool) {
 			return nodePod{nodepod.Read(pod), pod.UID, pod.ResourceVersion}, true
 		})
-	c.sandboxes = kit.WatchAs(service, c.podAPI, kit.Filter{Fields: livePods}, c.sandboxOf)
 
 	// With one worker, a rollout sees all that the others have claimed: nodes, classes and handlers.
 	loop := kit.Reconcile(service, kit.Reconciler[*v1alpha1.RuntimeRollout]{Objects: c.rollouts, Sync: c.sync, StatusInterval: time.Second})
@@ -92,6 +83,21 @@ func SetUp(service *kit.Service, settings nodepod.Settings) error {
 		}
 	})
 	return nil
+}
+
+// newController has the caches that a preview needs too.
+func newController(service *kit.Service, settings nodepod.Settings) *controller {
+	c := &controller{
+		service: service, settings: settings, memories: map[types.UID]*memory{},
+		rollouts: kit.Watch[*v1alpha1.RuntimeRollout](service, "runtimerollouts", kit.Filter{}),
+		classes:  kit.Watch[*nodev1.RuntimeClass](service, "runtimeclasses", kit.Filter{}),
+		history:  revision.Watch(service, settings.Namespace),
+		nodeAPI:  kit.NewClient[*corev1.Node](service.API, "nodes"),
+		podAPI:   kit.NewClient[*corev1.Pod](service.API, "pods"),
+	}
+	c.nodes = kit.WatchAs(service, c.nodeAPI, kit.Filter{}, c.nodeOf)
+	c.sandboxes = kit.WatchAs(service, c.podAPI, kit.Filter{Fields: livePods}, c.sandboxOf)
+	return c
 }
 
 // remember returns the rollout's memory, and drops that of rollouts that are gone.

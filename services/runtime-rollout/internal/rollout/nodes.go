@@ -14,6 +14,16 @@ import (
 	"shoal.dev/shared/api/v1alpha1"
 )
 
+// nodeOf keeps the runtime's last known version while it is down, so that a restart doesn't look like an upgrade.
+func (c *controller) nodeOf(node *corev1.Node) (*plan.Node, bool) {
+	if info := &node.Status.NodeInfo; plan.RuntimeIsDown(info.ContainerRuntimeVersion) {
+		if known, found := c.nodes.Get("", node.Name); found {
+			info.ContainerRuntimeVersion = known.Runtime
+		}
+	}
+	return plan.NodeOf(node), true
+}
+
 func (c *controller) patchNode(ctx context.Context, rollout string, node *plan.Node, patch *plan.NodePatch) error {
 	var record *string
 	if patch.Record != nil {

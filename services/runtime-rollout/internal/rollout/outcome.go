@@ -55,7 +55,7 @@ func (p *progress) standing(rollout *v1alpha1.RuntimeRollout) kit.Outcome {
 	case deleting || counts.Removing > 0 && p.Outstanding == 0:
 		return kit.Waiting("Uninstalling", "%d nodes still have the runtime and shouldn't", counts.Removing)
 	case counts.Selected == 0:
-		return kit.Waiting("NoNodes", "no node matches spec.nodeSelector")
+		return kit.Waiting("NoNodes", "no node matches spec.nodeSelector and spec.tolerations")
 	case counts.Skipped == counts.Selected:
 		return kit.Stalled("NoEligibleNodes", "all %d selected nodes were skipped; %s", counts.Selected, cause(status.SkippedNodes[0]))
 	case p.Outstanding > 0 || counts.Failed > 0 || counts.Available == 0 || !p.complete:

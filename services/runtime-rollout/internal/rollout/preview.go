@@ -31,7 +31,7 @@ type Preview struct {
 
 // PreviewOf fills the controller's caches, and asks its checks and its planner about a rollout that need not be stored.
 func PreviewOf(ctx context.Context, service *kit.Service, nodeNamespace string, rollout *v1alpha1.RuntimeRollout) (Preview, error) {
-	c := onlooker(service, nodeNamespace)
+	c := newController(service, nodepod.Settings{Namespace: nodeNamespace})
 	occupants := func(string) ([]plan.Occupant, bool) { return nil, true }
 	if rollout.Spec.Strategy.Drain != nil {
 		occupants = c.watchAllOccupants()
@@ -97,18 +97,6 @@ func (c *controller) previewMachineConfig(preview Preview, in *plan.Input, insta
 		preview.Nodes = append(preview.Nodes, fate)
 	}
 	return preview
-}
-
-// onlooker is a controller with caches and no loop.
-func onlooker(service *kit.Service, nodeNamespace string) *controller {
-	c := &controller{service: service, settings: nodepod.Settings{Namespace: nodeNamespace}, podAPI: kit.NewClient[*corev1.Pod](service.API, "pods")}
-	c.history = revision.Watch(service, nodeNamespace)
-	c.classes = kit.Watch[*nodev1.RuntimeClass](service, "runtimeclasses", kit.Filter{})
-	c.sandboxes = kit.WatchAs(service, c.podAPI, kit.Filter{Fields: livePods}, c.sandboxOf)
-	c.rollouts = kit.Watch[*v1alpha1.RuntimeRollout](service, "runtimerollouts", kit.Filter{})
-	c.nodeAPI = kit.NewClient[*corev1.Node](service.API, "nodes")
-	c.nodes = kit.WatchAs(service, c.nodeAPI, kit.Filter{}, func(node *corev1.Node) (*plan.Node, bool) { return plan.NodeOf(node), true })
-	return c
 }
 
 // previewInput takes the spec as accepted. It has no node pods, so no task in progress may seem to have timed out.
