@@ -31,7 +31,8 @@ func AddStagedMounts(stage *v1alpha1.Stage, installDir string) {
 		{"bin", "/bin", "/host-bin", corev1.HostPathUnset, true},
 		{"sbin", "/sbin", "/host-sbin", corev1.HostPathUnset, true},
 	} {
-		if slices.ContainsFunc(stage.VolumeMounts, func(mount corev1.VolumeMount) bool { return path.Clean(mount.MountPath) == m.inside }) {
+		if m.name == "containerd" && stage.LinkContainerd ||
+			slices.ContainsFunc(stage.VolumeMounts, func(mount corev1.VolumeMount) bool { return path.Clean(mount.MountPath) == m.inside }) {
 			continue
 		}
 		name := "kata-deploy-" + m.name

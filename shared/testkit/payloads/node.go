@@ -33,9 +33,13 @@ type node struct {
 }
 
 // connect refuses to run outside of a simulated container, whose files all lie beneath one folder.
-func connect(root string) (*node, error) {
-	if !filepath.IsAbs(root) || filepath.Clean(root) == "/" || os.Getenv("KUBECONFIG") == "" {
+func connect(root string, kind Kind) (*node, error) {
+	if !filepath.IsAbs(root) || filepath.Clean(root) == "/" || os.Getenv("KUBECONFIG") == "" && kind != Staged {
 		return nil, errors.New("a stand-in payload runs only on a simulated node, in a pod with a token")
+	}
+	if kind == Staged {
+		// Its stages don't call the API.
+		return &node{ctx: context.Background(), root: root, name: os.Getenv("NODE_NAME"), runtime: os.Getenv("CONTAINER_RUNTIME_VERSION")}, nil
 	}
 	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
 	if err != nil {

@@ -109,7 +109,7 @@ func init() {
 }
 
 func run(root string, kind Kind, image, action string) error {
-	n, err := connect(root)
+	n, err := connect(root, kind)
 	if err != nil {
 		return err
 	}

@@ -27,6 +27,9 @@ func (t *task) runStage(ctx context.Context) error {
 	if err := t.checkUnused(ctx, ours); err != nil {
 		return err
 	}
+	if err := t.linkContainerd(); err != nil {
+		return err
+	}
 	var after cri.Status
 	err = t.guarded(ctx, patterns, func(armed *guard.Guard) error {
 		started, err := t.node.Runtime.UnitState(ctx)
@@ -35,7 +38,7 @@ func (t *task) runStage(ctx context.Context) error {
 		}
 		runner := payload.Runner{
 			Root: t.PayloadRoot, Output: t.Output, Monitor: t.monitor(armed),
-			Env: append([]string{"CONTAINER_RUNTIME_VERSION=" + t.order.Runtime}, t.Env...),
+			Env: append([]string{"CONTAINER_RUNTIME_VERSION=" + t.node.RuntimeVersion}, t.Env...),
 			// From 3.29 kata-deploy's cleanup removes its label and exits, instead of setting one.
 			ExitSuffices: t.order.Action == job.Uninstall,
 		}
@@ -55,7 +58,7 @@ func (t *task) runStage(ctx context.Context) error {
 		return t.shelf.Remove()
 	}
 	// What the payload added beyond the spec's handlers is its own to remove again.
-	added := without(slices.Collect(maps.Keys(after.Handlers)), slices.Collect(maps.Keys(t.before.Handlers)))
+	added := without(slices.Collect(maps.Keys(after.Handlers)), slices.Collect(maps.Keys(t.node.Found.Handlers)))
 	t.shelf.Handlers = union(without(ours, unserved(after, ours)), added)
 	warn("record the handlers", t.shelf.Prune())
 	return nil

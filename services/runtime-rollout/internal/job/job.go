@@ -40,6 +40,8 @@ type Stage struct {
 	Run []v1alpha1.Command `json:"run,omitempty"`
 	// Last is set on the stage after which the handlers must be served, or be gone.
 	Last bool `json:"last,omitempty"`
+	// LinkContainerd is as in the spec.
+	LinkContainerd bool `json:"linkContainerd,omitempty"`
 }
 
 // Result is how an order ended.
