@@ -1,5 +1,5 @@
 properties:
-  sandboxedContainersNamespace: {type: string, pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'}
+  originalNamespace: {type: string, pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'}
   machineConfig:
     type: object
     additionalProperties: false

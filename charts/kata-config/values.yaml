@@ -1,5 +1,5 @@
 # Holds layered-image-deploy-cm and kata-monitor. It is created if absent, and kept.
-sandboxedContainersNamespace: openshift-sandboxed-containers-operator
+originalNamespace: openshift-sandboxed-containers-operator
 
 machineConfig:
   # The node image's extension; OKD calls it kata-containers. Changing it reboots the nodes.
