@@ -94,13 +94,7 @@ func (r *Rollouts) Ensure(ctx context.Context, owner kit.Object, spec v1alpha1.R
 	if old := r.Of(owner); old != nil && old.DeletionTimestamp != nil {
 		return r.mirror(old, kit.Waiting("RolloutDeleted", "RuntimeRollout %s was deleted, and is made again once it is gone", old.Name))
 	}
-	desired := &v1alpha1.RuntimeRollout{Spec: spec}
-	desired.Name = r.Name(owner)
-	desired.Annotations = map[string]string{v1alpha1.OwnerAnnotation: r.kind + "/" + owner.GetName()}
-	if retry, set := owner.GetAnnotations()[v1alpha1.RetryAnnotation]; set {
-		desired.Annotations[v1alpha1.RetryAnnotation] = retry
-	}
-	rollout, err := r.rollouts.Ensure(ctx, desired)
+	rollout, err := r.rollouts.Ensure(ctx, r.desired(owner, spec))
 	if apierrors.IsInvalid(err) {
 		return kit.Stalled("InvalidSpec", "the spec gives no valid rollout, so nodes stay as they are: %v", err)
 	} else if err != nil {
@@ -109,15 +103,27 @@ func (r *Rollouts) Ensure(ctx context.Context, owner kit.Object, spec v1alpha1.R
 	return r.mirror(rollout, kit.OutcomeOf(rollout.Health(), rollout.Generation))
 }
 
+func (r *Rollouts) desired(owner kit.Object, spec v1alpha1.RuntimeRolloutSpec) *v1alpha1.RuntimeRollout {
+	desired := &v1alpha1.RuntimeRollout{Spec: spec}
+	desired.Name = r.Name(owner)
+	desired.Annotations = map[string]string{v1alpha1.OwnerAnnotation: r.kind + "/" + owner.GetName()}
+	if retry, set := owner.GetAnnotations()[v1alpha1.RetryAnnotation]; set {
+		desired.Annotations[v1alpha1.RetryAnnotation] = retry
+	}
+	return desired
+}
+
 // Remove is for an owner that is being deleted. Its finalizer may go once Remove says so.
+// The owner's strategy and retry still count, as a removal may need a drain or another try.
 //
 // Owners that go because their CustomResourceDefinition does, as when the original operator is
 // uninstalled, leave their rollouts running. An owner of the same name finds its rollout again.
-func (r *Rollouts) Remove(ctx context.Context, owner kit.Object) (outcome kit.Outcome, released bool) {
+func (r *Rollouts) Remove(ctx context.Context, owner kit.Object, strategy v1alpha1.Strategy) (outcome kit.Outcome, released bool) {
 	rollout := r.Of(owner)
 	if rollout == nil {
 		return kit.Done("Uninstalled", "the runtime is off every node"), true
 	}
+	uninstalling := kit.Waiting("Uninstalling", "RuntimeRollout %s is being deleted", rollout.Name)
 	if rollout.DeletionTimestamp == nil {
 		definition, err := r.definitions.Fetch(ctx, "", r.definition)
 		if err != nil {
@@ -126,30 +132,22 @@ func (r *Rollouts) Remove(ctx context.Context, owner kit.Object) (outcome kit.Ou
 		if definition.DeletionTimestamp != nil {
 			return kit.Done("Orphaned", "the %s API is being deleted; RuntimeRollout %s keeps the runtime", r.kind, rollout.Name), true
 		}
+		if err := r.rollouts.Delete(ctx, rollout); err != nil {
+			return kit.Failed(fmt.Errorf("delete RuntimeRollout %s: %w", rollout.Name, err)), false
+		}
+		return r.mirror(rollout, uninstalling), false
 	}
-	if err := r.passRetry(ctx, owner, rollout); err != nil {
+	paced := r.desired(owner, rollout.Spec)
+	// With the UID, a rollout that has gone meanwhile is a conflict, and is not made again.
+	paced.UID, paced.Spec.Strategy = rollout.UID, strategy
+	rollout, err := r.rollouts.Adopt(ctx, paced)
+	if err != nil {
 		return kit.Failed(err), false
 	}
-	if err := r.rollouts.Delete(ctx, rollout); err != nil {
-		return kit.Failed(fmt.Errorf("delete RuntimeRollout %s: %w", rollout.Name, err)), false
-	}
-	outcome = kit.OutcomeOf(rollout.Health(), rollout.Generation)
-	if rollout.DeletionTimestamp == nil || outcome.State == kit.StateDone || rollout.Status.ObservedGeneration != rollout.Generation {
-		outcome = kit.Waiting("Uninstalling", "RuntimeRollout %s is being deleted", rollout.Name)
+	if outcome = kit.OutcomeOf(rollout.Health(), rollout.Generation); outcome.State == kit.StateDone || rollout.Status.ObservedGeneration != rollout.Generation {
+		outcome = uninstalling
 	}
 	return r.mirror(rollout, outcome), false
-}
-
-// passRetry lets a halted removal be retried, when the rollout is no longer applied.
-func (r *Rollouts) passRetry(ctx context.Context, owner kit.Object, rollout *v1alpha1.RuntimeRollout) error {
-	retry, set := owner.GetAnnotations()[v1alpha1.RetryAnnotation]
-	if !set || retry == rollout.Annotations[v1alpha1.RetryAnnotation] {
-		return nil
-	}
-	_, err := r.rollouts.Patch(ctx, "", rollout.Name, map[string]any{
-		"metadata": map[string]any{"annotations": map[string]string{v1alpha1.RetryAnnotation: retry}},
-	})
-	return err
 }
 
 // mirror passes the rollout's outcome on, unless that waits for an engine that isn't running.

@@ -122,7 +122,7 @@ func (c *controller) uninstall(ctx context.Context, object *ccruntime.CcRuntime)
 		return kit.Stalled("DeletedBeforeTakeover", "this CcRuntime was deleted before Shoal took it over: start the original again to uninstall, "+
 			"or remove the finalizer %s to leave the runtime on the nodes", ccruntime.Finalizer)
 	}
-	outcome, released := c.rollouts.Remove(ctx, object)
+	outcome, released := c.rollouts.Remove(ctx, object, object.Spec.Strategy)
 	if !released {
 		return outcome
 	}

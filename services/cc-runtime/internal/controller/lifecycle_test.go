@@ -73,6 +73,8 @@ func TestABrokenPayloadIsUndoneOnOneNodeAndReported(t *testing.T) {
 		restarts[node] = p.Kubelet.Host(node).Restarts()
 	}
 
+	const brokenImage = payloads.KataDeploy + "3.23.1"
+	p.Must(payloads.Add(p.Kubelet, brokenImage, payloads.Broken))
 	p.setImage(brokenImage)
 	assert.Equal(t, "Halted", testkit.WaitStalled[object](p.Cluster, p.name).Reason)
 	status := p.await(func(s ccruntime.Status) bool { return s.Upgrade.Failed.Count > 0 })
@@ -96,10 +98,11 @@ func TestDeletingAnInstallerPodUninstallsNothing(t *testing.T) {
 	p.object.Spec.Config.PayloadImage = payloads.KataDeploy + "3.29.0"
 	p.create()
 	testkit.WaitFor(p.Cluster, p.nodes[0], func(node *corev1.Node) bool { return node.Labels["katacontainers.io/kata-runtime"] == "true" })
-	for _, pod := range testkit.List[*corev1.Pod](p.Cluster, nodeNamespace, v1alpha1.RolloutLabel+"=ccruntime-"+p.name) {
-		assert.Nil(t, pod.Spec.Containers[0].Lifecycle)
-		p.Must(p.Delete(p.Context(), pod))
-	}
+	// The agent waits ten seconds before it takes this payload for idle.
+	pods := testkit.List[*corev1.Pod](p.Cluster, nodeNamespace, v1alpha1.RolloutLabel+"=ccruntime-"+p.name)
+	require.Len(t, pods, 1)
+	assert.Nil(t, pods[0].Spec.Containers[0].Lifecycle)
+	p.Must(p.Delete(p.Context(), pods[0]))
 	p.ready()
 	assert.NotEmpty(t, installed(p.Cluster, p.nodes[0]))
 	assert.Contains(t, p.Kubelet.Host(p.nodes[0]).Handlers(), p.class)
@@ -163,8 +166,11 @@ func TestUpgradeAndDeletionWaitVisiblyForLivePods(t *testing.T) {
 	assert.Equal(t, 2, status.TotalNodesCount)
 	assert.Equal(t, old, installed(p.Cluster, busy))
 
-	testkit.Delete[*corev1.Pod](p.Cluster, pod)
+	p.edit(func(spec *ccruntime.Spec) {
+		spec.Strategy.Drain = &v1alpha1.Drain{Pods: v1alpha1.DrainSandboxed, Force: true}
+	})
 	assertNothingLeft(p.Cluster, p.name, p.nodes...)
+	assert.False(t, testkit.Exists[*corev1.Pod](p.Cluster, pod))
 }
 
 func TestDeletionMidInstallOutlastsAVanishedNode(t *testing.T) {

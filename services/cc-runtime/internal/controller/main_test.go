@@ -31,7 +31,6 @@ type object = *ccruntime.CcRuntime
 const (
 	nodeNamespace     = "shoal-nodes"
 	originalNamespace = "confidential-containers-system"
-	brokenImage       = payloads.KataDeploy + "3.23.1"
 )
 
 var (
@@ -47,7 +46,7 @@ var shared = sync.OnceValue(func() (err error) {
 		return err
 	}
 	return errors.Join(running.Kubelet.AddNodes(ctx, simnode.Node{Name: "system", Labels: map[string]string{simnode.ControlPlaneLabel: ""}}),
-		payloads.AddKnown(running.Kubelet), payloads.Add(running.Kubelet, brokenImage, payloads.Broken),
+		payloads.AddKnown(running.Kubelet),
 		running.Install(ctx, "runtime-rollout"), running.Install(ctx, "cc-runtime"))
 })
 
