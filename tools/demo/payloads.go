@@ -34,7 +34,7 @@ kind: RuntimeRollout
 metadata: {name: %[1]s}
 spec:
   payload: {image: %[2]s}
-  handlers: [{name: %[3]s, shim: %[4]s}]
+  handlers: [{name: %[3]s, shim: %[4]s, binary: runsc}]
   runtimeClasses: [{name: %[1]s, handler: %[3]s}]
   strategy: {maxUnavailable: 3}`, rolloutName, imageOf(version), handler, shimName)
 }

@@ -83,7 +83,7 @@ func (d *demo) setUp(ctx context.Context) error {
 		return err
 	}
 	for version, shim := range shims {
-		if err := d.cluster.Kubelet.AddImage(imageOf(version), map[string]string{"/bundle/" + shimName: shim}); err != nil {
+		if err := d.cluster.Kubelet.AddImage(imageOf(version), map[string]string{"/bundle/" + shimName: shim, "/bundle/runsc": "#!/bin/sh\n"}); err != nil {
 			return err
 		}
 		if err := os.WriteFile(filepath.Join(d.cluster.Dir, fileOf(version)), []byte(manifestOf(version)), 0o600); err != nil {

@@ -6,6 +6,8 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"shoal.dev/services/runtime-rollout/internal/plan"
 	"shoal.dev/services/runtime-rollout/internal/revision"
 	"shoal.dev/services/runtime-rollout/internal/rollout"
@@ -20,7 +22,17 @@ type (
 	Fate = plan.Fate
 	// Revision is a runtime that a rollout has had, without its pull policy and secrets.
 	Revision = revision.Revision
+	// Node is what the controller knows of a Node.
+	Node = plan.Node
 )
+
+// NodeOf reduces a Node. A heartbeat leaves the result equal.
+func NodeOf(node *corev1.Node) *Node { return plan.NodeOf(node) }
+
+// Selection says which nodes one of the cluster's rollouts asks for.
+func Selection(object *v1alpha1.RuntimeRollout, all []*v1alpha1.RuntimeRollout) func(*Node) bool {
+	return rollout.Selection(object, all)
+}
 
 // Of previews a rollout that has its defaults, and the status of the stored one if there is one.
 func Of(ctx context.Context, api *kit.API, nodeNamespace string, object *v1alpha1.RuntimeRollout) (Preview, error) {

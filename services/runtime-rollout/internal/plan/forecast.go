@@ -95,3 +95,9 @@ func (p *planner) fateOf(n *node) Fate {
 	}
 	return fate
 }
+
+// Selection says which nodes the rollout asks for or, once it is deleted, asked for. It needs only the rollouts of the input.
+func Selection(in *Input) func(*Node) bool {
+	p := &planner{Input: in, spec: &in.Rollout.Spec}
+	return func(n *Node) bool { return p.nodeOf(n).wanted }
+}

@@ -105,7 +105,7 @@ func (c *controller) previewInput(rollout *v1alpha1.RuntimeRollout) *plan.Input 
 	in := &plan.Input{
 		Rollout: rollout, Selector: selectorOf(rollout), Attempt: attemptOf(rollout), Now: now, LastOutage: now,
 		Target: target, Revisions: map[string]*v1alpha1.Runtime{target: &rollout.Spec.Runtime},
-		Nodes: c.nodes.List(), Sandboxes: c.sandboxesByNode(),
+		Nodes: c.nodes.List(), Sandboxes: c.sandboxesByNode(), Others: peersOf(rollout, c.rollouts.List()),
 	}
 	history := c.history.Of(rollout.Name)
 	if len(history) == 0 {
@@ -116,10 +116,21 @@ func (c *controller) previewInput(rollout *v1alpha1.RuntimeRollout) *plan.Input 
 			in.First = stored.ID
 		}
 	}
-	for _, other := range c.rollouts.List() {
-		in.Others = append(in.Others, plan.Peer{Name: other.Name, StartupTaints: other.Spec.StartupTaints})
-	}
 	return in
+}
+
+// Selection says which nodes one of the cluster's rollouts asks for.
+func Selection(rollout *v1alpha1.RuntimeRollout, all []*v1alpha1.RuntimeRollout) func(*plan.Node) bool {
+	return plan.Selection(&plan.Input{Rollout: rollout, Selector: selectorOf(rollout), Others: peersOf(rollout, all)})
+}
+
+func peersOf(rollout *v1alpha1.RuntimeRollout, all []*v1alpha1.RuntimeRollout) (peers []plan.Peer) {
+	for _, other := range all {
+		if other.Name != rollout.Name {
+			peers = append(peers, plan.Peer{Name: other.Name, Selector: selectorOf(other), StartupTaints: other.Spec.StartupTaints})
+		}
+	}
+	return peers
 }
 
 func (c *controller) watchAllOccupants() func(node string) ([]plan.Occupant, bool) {

@@ -43,6 +43,7 @@ func TestOnACluster(t *testing.T) {
 		{"few rights", testFewRights},
 		{"completion", testCompletion},
 		{"an owner's rollout", testOwned},
+		{"a KataConfig on OpenShift", testKataConfig},
 		{"a service stops", testStopped},
 	} {
 		require.True(t, c.Run(step.name, step.test))
@@ -52,11 +53,13 @@ func TestOnACluster(t *testing.T) {
 func testInstall(t *testing.T, c *testkit.Cluster) {
 	foretold := plan(c, gvisor("v1"))
 	assert.Equal(t, "created", foretold.Action)
-	assert.Equal(t, []string{"node-1 install", "node-2 install", "node-3 install", "tainted skip"}, foretold.actions())
-	assert.Contains(t, foretold.Details.Nodes[3].Reason, "gpu")
+	assert.Equal(t, []string{"node-1 install", "node-2 install", "node-3 install"}, foretold.actions())
+	assert.Contains(t, plan(c, gvisor("v1", "nodeSelector: {matchLabels: {kubernetes.io/os: linux}}")).actions(), "tainted skip")
 
 	c.Apply(gvisor("v1"))
-	assert.Contains(t, expect(c, cli.Success, "status gvisor --wait --nodes"), "RuntimeRollout gvisor, node node-3: Verified")
+	watched := expect(c, cli.Success, "status gvisor --wait --nodes")
+	assert.Contains(t, watched, "RuntimeRollout gvisor, node node-3: Verified")
+	assert.NotContains(t, watched, "tainted")
 	assert.Equal(t, rolloutOf(c, "gvisor").Status.Revision, foretold.Details.Revision)
 	assert.Contains(t, expect(c, cli.Failure, "status gvsior"), "runtimerollout/gvisor")
 	assert.Contains(t, expect(c, cli.Failure, "rollout undo gvisor"), "there is no earlier revision")

@@ -11,8 +11,8 @@ import (
 	"shoal.dev/shared/kit/survey"
 )
 
-// startGrace is how long a service that was just installed or replaced may take to get its Lease.
-const startGrace = time.Minute
+// startGrace is how long a service that was just installed or restarted may take to get its Lease.
+const startGrace = 30 * time.Second
 
 // selection narrows a report. The zero value selects everything.
 type selection struct {
@@ -39,7 +39,7 @@ func (s selection) reaches(object survey.Object) bool {
 
 // build leaves out the services that have neither a Deployment nor objects.
 func build(seen *snapshot, selected selection, now time.Time) Report {
-	report := Report{State: Healthy, Forbidden: seen.forbidden, Stale: seen.stale}
+	report := Report{State: Healthy, Areas: []Area{}, Forbidden: seen.forbidden, Stale: seen.stale}
 	if len(seen.forbidden) > 0 {
 		report.State = Unknown
 	}
@@ -80,8 +80,8 @@ func serviceOf(s survey.Service, forbidden []string, now time.Time) Service {
 	case strings.HasSuffix(s.Problem, "scaled to 0"):
 		service.Standing = Standing{Degraded, "Stopped", s.Problem}
 		service.Advice = []Advice{{"start", fmt.Sprintf("kubectl -n %s scale deployment %s --replicas=1", s.Namespace, s.Name)}}
-	case s.Updating && now.Sub(s.Until) < startGrace:
-		service.Standing = Standing{Progressing, "Starting", s.Problem}
+	case now.Sub(s.Until) < startGrace:
+		service.Standing = Standing{Progressing, "NotRunning", s.Problem}
 	default:
 		service.Standing = Standing{Degraded, "NotRunning", s.Problem}
 		service.Advice = []Advice{{"logs", fmt.Sprintf("kubectl -n %s logs -l %s=%s", s.Namespace, v1alpha1.ServiceLabel, s.Name)}}

@@ -2,56 +2,31 @@ package status
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
-	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-
+	"shoal.dev/services/runtime-rollout/preview"
 	"shoal.dev/shared/api/v1alpha1"
 )
 
-// nodeView is what --nodes needs of a Node. A heartbeat leaves it equal.
-type nodeView struct {
-	name    string
-	labels  labels.Set
-	records map[string]v1alpha1.NodeRecord
-}
-
-func viewOf(node *metav1.PartialObjectMetadata) (nodeView, bool) {
-	view := nodeView{name: node.Name, labels: node.Labels, records: map[string]v1alpha1.NodeRecord{}}
-	for key, text := range node.Annotations {
-		var record v1alpha1.NodeRecord
-		if rollout, isRecord := strings.CutPrefix(key, v1alpha1.RecordAnnotationPrefix); isRecord && json.Unmarshal([]byte(text), &record) == nil {
-			view.records[rollout] = record
-		}
-	}
-	return view, true
-}
-
 // listAll replaces the nodes that the status names with all of the rollout's. Their records are ahead of the status, which is written once a second.
-func (r *Rollout) listAll(live *v1alpha1.RuntimeRollout, status *v1alpha1.RuntimeRolloutStatus, nodes []nodeView) {
-	selector, err := metav1.LabelSelectorAsSelector(cmp.Or(live.Spec.NodeSelector, &metav1.LabelSelector{}))
-	if err != nil {
-		selector = labels.Nothing()
-	}
+func (r *Rollout) listAll(live *v1alpha1.RuntimeRollout, status *v1alpha1.RuntimeRolloutStatus, seen *snapshot) {
+	selects := preview.Selection(live, seen.rollouts)
 	notes := map[string]Standing{}
 	for _, node := range r.Nodes {
 		notes[node.Name] = node.Standing
 	}
 	r.Nodes, r.progress, r.complete = nil, progress{}, true
-	for _, view := range nodes {
-		record, recorded := view.records[live.Name]
-		selected := selector.Matches(view.labels) && cmp.Or(view.labels["kubernetes.io/os"], "linux") == "linux"
-		if !selected && !recorded {
+	for _, observed := range seen.nodes {
+		record, selected := observed.Record(live.Name), selects(observed)
+		if record == nil && !selected {
 			continue
 		}
+		record = cmp.Or(record, &v1alpha1.NodeRecord{})
 		goal := status.Revision
 		if !selected || live.DeletionTimestamp != nil {
 			goal = ""
 		}
-		node := Node{Name: view.name, Revision: record.Revision, Standing: standingOf(&record, goal, status.Attempt, notes[view.name])}
+		node := Node{Name: observed.Name, Revision: record.Revision, Standing: standingOf(record, goal, status.Attempt, notes[observed.Name])}
 		r.Nodes = append(r.Nodes, node)
 		r.progress.add(node.State)
 	}

@@ -33,8 +33,10 @@ func rolloutOf(object survey.Object, seen *snapshot) *Rollout {
 	if object.Deleting {
 		rollout.progress = progress{failed: int(counts.Failed), total: int(counts.Removing + counts.Failed)}
 	}
-	if live := seen.rollouts[object.Key.Name]; live != nil {
-		rollout.listAll(live, status, seen.nodes)
+	for _, live := range seen.rollouts {
+		if live.Name == object.Key.Name {
+			rollout.listAll(live, status, seen)
+		}
 	}
 	return rollout
 }

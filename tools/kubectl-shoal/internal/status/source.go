@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"shoal.dev/services/runtime-rollout/preview"
 	"shoal.dev/shared/api/v1alpha1"
 	"shoal.dev/shared/kit"
 	"shoal.dev/shared/kit/survey"
@@ -29,12 +29,12 @@ type snapshot struct {
 	// nodeNamespace is empty if it isn't known.
 	nodeNamespace string
 	// rollouts and nodes are read only for --nodes. Without them, the cost doesn't grow with the cluster.
-	rollouts map[string]*v1alpha1.RuntimeRollout
-	nodes    []nodeView
+	rollouts []*v1alpha1.RuntimeRollout
+	nodes    []*preview.Node
 }
 
-func nodeClient(api *kit.API) *kit.Client[*metav1.PartialObjectMetadata] {
-	return kit.NewClientFor[*metav1.PartialObjectMetadata](api, corev1.SchemeGroupVersion.WithKind("Node"), "nodes")
+func nodeClient(api *kit.API) *kit.Client[*corev1.Node] {
+	return kit.NewClient[*corev1.Node](api, "nodes")
 }
 
 func fetch(ctx context.Context, api *kit.API, withNodes bool) (*snapshot, error) {
@@ -52,7 +52,7 @@ func fetch(ctx context.Context, api *kit.API, withNodes bool) (*snapshot, error)
 	if withNodes {
 		requests.Go(func() error {
 			rollouts, err := engine.Rollouts(api).FetchAll(ctx, kit.Filter{})
-			if seen.rollouts = byName(rollouts); apierrors.IsNotFound(err) {
+			if seen.rollouts = rollouts; apierrors.IsNotFound(err) {
 				return nil
 			}
 			return err
@@ -60,21 +60,12 @@ func fetch(ctx context.Context, api *kit.API, withNodes bool) (*snapshot, error)
 		requests.Go(func() error {
 			nodes, err := nodeClient(api).FetchAll(ctx, kit.Filter{})
 			for _, node := range nodes {
-				view, _ := viewOf(node)
-				seen.nodes = append(seen.nodes, view)
+				seen.nodes = append(seen.nodes, preview.NodeOf(node))
 			}
 			return err
 		})
 	}
 	return seen, requests.Wait()
-}
-
-func byName(rollouts []*v1alpha1.RuntimeRollout) map[string]*v1alpha1.RuntimeRollout {
-	named := map[string]*v1alpha1.RuntimeRollout{}
-	for _, rollout := range rollouts {
-		named[rollout.Name] = rollout
-	}
-	return named
 }
 
 // follow returns a function that gives the latest snapshot. It watches, unless the user lacks a right: no cache would then fill.
@@ -90,8 +81,8 @@ func follow(ctx context.Context, api *kit.API, first *snapshot, withNodes bool) 
 	addNodes := func(*snapshot) {}
 	if withNodes {
 		rollouts := kit.WatchWith(service, engine.Rollouts(api), kit.Filter{Optional: true})
-		nodes := kit.WatchAs(service, nodeClient(api), kit.Filter{}, viewOf)
-		addNodes = func(seen *snapshot) { seen.rollouts, seen.nodes = byName(rollouts.List()), nodes.List() }
+		nodes := kit.WatchAs(service, nodeClient(api), kit.Filter{}, func(node *corev1.Node) (*preview.Node, bool) { return preview.NodeOf(node), true })
+		addNodes = func(seen *snapshot) { seen.rollouts, seen.nodes = rollouts.List(), nodes.List() }
 	}
 	return func() *snapshot {
 		seen := &snapshot{areas: watcher.Areas(time.Now()), nodeNamespace: first.nodeNamespace, stale: time.Since(api.LastOutage()) < outageMemory}

@@ -47,13 +47,13 @@ func TestTreeTellsEachCauseOnce(t *testing.T) {
    └─ ✗ RuntimeRollout gvisor  Halted  for 5m
       │ too many nodes failed; a
       │ ██████▓▓▓▓░░░░░░░░░░░░░░ 3/12 nodes at new, 2 failed, 1 skipped
-      │ logs:  kubectl -n shoal-nodes logs -l shoal.dev/rollout=gvisor --prefix
-      │ retry: kubectl shoal rollout retry gvisor
-      │ undo:  kubectl shoal rollout undo gvisor
       ├─ ✗ a, b  NoSpace
       │    disk full
       └─ ! c  NodeNotReady
-           the node is not Ready`, strings.Join(report.tree(terminal.Style{}, 0, now), "\n"))
+           the node is not Ready
+      logs:  kubectl -n shoal-nodes logs -l shoal.dev/rollout=gvisor --prefix
+      retry: kubectl shoal rollout retry gvisor
+      undo:  kubectl shoal rollout undo gvisor`, strings.Join(report.tree(terminal.Style{}, 0, now), "\n"))
 	assert.Equal(t, cli.NeedsAttention, report.exit())
 }
 
@@ -65,15 +65,14 @@ func TestExitCodeAndEndOfWait(t *testing.T) {
 		exit    cli.Exit
 		moving  bool
 	}{
-		"ready":             {running, done, cli.Success, false},
-		"progressing":       {running, busy, cli.UnderWay, true},
-		"paused":            {running, kit.Waiting("Paused", ""), cli.UnderWay, false},
-		"stalled":           {running, kit.Stalled("Conflict", ""), cli.NeedsAttention, false},
-		"retrying":          {running, kit.Failed(assert.AnError), cli.NeedsAttention, false},
-		"lapsed Lease":      {survey.Service{Installed: true, Until: now}, done, cli.NeedsAttention, false},
-		"nobody moves it":   {survey.Service{}, busy, cli.NeedsAttention, false},
-		"starting":          {survey.Service{Installed: true, Updating: true, Until: now}, done, cli.UnderWay, true},
-		"starting for long": {survey.Service{Installed: true, Updating: true, Until: now.Add(-time.Hour)}, done, cli.NeedsAttention, false},
+		"ready":           {running, done, cli.Success, false},
+		"progressing":     {running, busy, cli.UnderWay, true},
+		"paused":          {running, kit.Waiting("Paused", ""), cli.UnderWay, false},
+		"stalled":         {running, kit.Stalled("Conflict", ""), cli.NeedsAttention, false},
+		"retrying":        {running, kit.Failed(assert.AnError), cli.NeedsAttention, false},
+		"lapsed Lease":    {survey.Service{Installed: true, Until: now.Add(-time.Minute)}, done, cli.NeedsAttention, false},
+		"nobody moves it": {survey.Service{}, busy, cli.NeedsAttention, false},
+		"starting":        {survey.Service{Installed: true, Until: now}, done, cli.UnderWay, true},
 	} {
 		report := build(seeing(test.service, test.outcome, v1alpha1.RuntimeRolloutStatus{}), selection{}, now)
 		assert.Equal(t, test.exit, report.exit(), name)

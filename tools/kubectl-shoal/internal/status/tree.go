@@ -1,7 +1,6 @@
 package status
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -93,6 +92,9 @@ func (d drawing) object(object *Object) terminal.Branch {
 	if !object.Since.IsZero() && object.State != Healthy {
 		remarks = append(remarks, "for "+duration.HumanDuration(d.now.Sub(object.Since)))
 	}
+	if object.Rollout != nil && object.State == Healthy {
+		remarks = append(remarks, object.Rollout.Image)
+	}
 	if object.Deleting {
 		remarks = append(remarks, "being deleted")
 	}
@@ -106,7 +108,7 @@ func (d drawing) object(object *Object) terminal.Branch {
 		}
 		branch.Children = d.nodes(rollout)
 	}
-	branch.Lines = append(branch.Lines, d.advice(object.Advice)...)
+	branch.Footer = d.advice(object.Advice)
 	return branch
 }
 
@@ -159,12 +161,13 @@ func (d drawing) bar(object *Object) string {
 
 func (d drawing) nodes(rollout *Rollout) (branches []terminal.Branch) {
 	if rollout.complete {
+		var nameWidth, revisionWidth int
 		for _, node := range rollout.Nodes {
-			var has string
-			if node.Revision != "" {
-				has = "has " + node.Revision
-			}
-			branches = append(branches, terminal.Branch{Head: d.head(node.State, node.Name, node.Reason, has), Text: node.Message})
+			nameWidth, revisionWidth = max(nameWidth, len(node.Name)), max(revisionWidth, len(node.Revision))
+		}
+		for _, node := range rollout.Nodes {
+			columns := joinSome("  ", fmt.Sprintf("%-*s", nameWidth, node.Name), d.Faint(fmt.Sprintf("%-*s", revisionWidth, terminal.OneLine(node.Revision))))
+			branches = append(branches, terminal.Branch{Head: d.head(node.State, columns, node.Reason), Text: node.Message})
 		}
 		return branches
 	}
@@ -179,7 +182,7 @@ func (d drawing) nodes(rollout *Rollout) (branches []terminal.Branch) {
 		names[node.Standing] = append(names[node.Standing], terminal.OneLine(node.Name))
 	}
 	for _, cause := range causes[:min(len(causes), maxGroups)] {
-		branches = append(branches, terminal.Branch{Head: d.head(cause.State, kit.Enumerate(names[cause]), cmp.Or(cause.Reason, string(cause.State))), Text: cause.Message})
+		branches = append(branches, terminal.Branch{Head: d.head(cause.State, kit.Enumerate(names[cause]), cause.Reason), Text: cause.Message})
 	}
 	if len(causes) > maxGroups {
 		branches = append(branches, terminal.Branch{Head: d.Faint("… and more, which --nodes lists")})

@@ -14,6 +14,8 @@ type Branch struct {
 	Text     string
 	Lines    []string
 	Children []Branch
+	// Footer follows the children.
+	Footer []string
 }
 
 // Draw returns the lines of a tree. A width of zero wraps nothing.
@@ -42,6 +44,9 @@ func (b Branch) draw(style Style, width int, first, indent string) []string {
 			fork, stem = "└─ ", "   "
 		}
 		lines = append(lines, child.draw(style, width, indent+fork, indent+stem)...)
+	}
+	for _, line := range b.Footer {
+		lines = append(lines, style.Faint(indent)+line)
 	}
 	return lines
 }
