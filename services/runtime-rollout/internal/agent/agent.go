@@ -4,6 +4,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"slices"
@@ -37,12 +38,10 @@ type Agent struct {
 // task is one order at work.
 type task struct {
 	Agent
-	order job.Order
-	home  host.Home
-	shelf *bundle.Shelf
-	node  *distro.Node
-	// before is the runtime's status at the start.
-	before    cri.Status
+	order     job.Order
+	home      host.Home
+	shelf     *bundle.Shelf
+	node      *distro.Node
 	restarted bool
 }
 
@@ -88,7 +87,7 @@ func (t *task) run(ctx context.Context) error {
 	case err != nil:
 		return err
 	case t.order.Action == job.Probe:
-		if missing := unserved(t.before, t.handlers()); len(missing) > 0 {
+		if missing := unserved(t.node.Found, t.handlers()); len(missing) > 0 {
 			return verdict.Unfit("HandlerNotServed", "the runtime doesn't serve %s", strings.Join(missing, ", "))
 		}
 		return nil
@@ -139,11 +138,8 @@ func (t *task) inspect(ctx context.Context) (err error) {
 	if t.node, err = distro.Detect(ctx, t.home, t.order.Runtime, t.order.Host.ConfigPath); err != nil {
 		return err
 	}
-	if t.before, err = t.node.Runtime.Await(ctx); err != nil {
-		return verdict.Unfit("RuntimeNotReady", "%w", err)
-	}
-	if len(t.before.Handlers) == 0 {
-		return verdict.Unfit("RuntimeTooOld", "%s doesn't list its handlers, so none can be verified; CRI-O does from 1.30", t.order.Runtime)
+	if len(t.node.Found.Handlers) == 0 {
+		return verdict.Unfit("RuntimeTooOld", "%s doesn't list its handlers, so none can be verified; CRI-O does from 1.30", t.node.RuntimeVersion)
 	}
 	return nil
 }
@@ -174,6 +170,9 @@ func (t *task) guarded(ctx context.Context, patterns []string, change func(*guar
 			return verdict.Broken("the runtime didn't come back with its old config: %w; the change had failed: %w", undoErr, err)
 		}
 		warn("disarm the guard", armed.Disarm())
+		if restarted {
+			err = fmt.Errorf("undone, and the runtime is up with its old config: %w", err)
+		}
 	}
 	warn("remove the guard", armed.Dismiss(ctx))
 	return err

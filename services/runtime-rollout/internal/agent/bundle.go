@@ -24,7 +24,7 @@ func (t *task) installBundle(ctx context.Context) error {
 	if err := t.checkKVM(); err != nil {
 		return err
 	}
-	plan, err := t.node.Plan(distro.Wish{Rollout: t.order.Rollout, Bundle: t.bundleDir(), Handlers: t.order.Handlers, SystemdCgroup: t.before.SystemdCgroup})
+	plan, err := t.node.Plan(distro.Wish{Rollout: t.order.Rollout, Bundle: t.bundleDir(), Handlers: t.order.Handlers, SystemdCgroup: t.node.Found.SystemdCgroup})
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (t *task) installBundle(ctx context.Context) error {
 	}
 	ours := union(t.handlers(), plan.Present, t.shelf.Handlers)
 	dropped := without(ours, t.handlers())
-	switching := len(plan.Edits) > 0 || t.checkRevision(t.before, plan) != nil
+	switching := len(plan.Edits) > 0 || t.checkRevision(t.node.Found, plan) != nil
 	if switching || len(files) > 0 {
 		if err := t.checkDisks(bundle.Size(files), slices.Collect(maps.Keys(plan.Edits))); err != nil {
 			return err
@@ -157,7 +157,7 @@ func (t *task) uninstallBundle(ctx context.Context) error {
 		return err
 	}
 	// A config that has lost the block may not have been read yet.
-	stale := slices.ContainsFunc(ours, func(name string) bool { return strings.Contains(t.before.Handlers[name], t.shelf.Dir("")+"/") })
+	stale := slices.ContainsFunc(ours, func(name string) bool { return strings.Contains(t.node.Found.Handlers[name], t.shelf.Dir("")+"/") })
 	if len(plan.Edits) > 0 || stale {
 		if err := t.checkDisks(0, slices.Collect(maps.Keys(plan.Edits))); err != nil {
 			return err

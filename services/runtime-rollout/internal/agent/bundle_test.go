@@ -177,6 +177,13 @@ func TestFieldsThatARuntimeLacksAreRefused(t *testing.T) {
 	n.expect(n.order(job.Install, "r1"), job.Unfit, "RuntimeTooOld")
 }
 
+func TestTheNodesStaleRuntimeVersionDoesNotMatter(t *testing.T) {
+	n := newNode(t, simhost.Options{Version: "1.6.20", NoConfig: true}, nil)
+	order := n.order(job.Install, "r1")
+	order.Runtime = "containerd://Unknown"
+	n.do(order)
+}
+
 func TestAbsoluteLinksStayOnTheNode(t *testing.T) {
 	n := newNode(t, simhost.Options{}, map[string]string{"/var/opt/keep": "", "/srv/site.toml": "version = 3\n"})
 	for name, target := range map[string]string{"/opt": "/var/opt", config: "/srv/site.toml"} {

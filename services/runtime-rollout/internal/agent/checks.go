@@ -74,7 +74,7 @@ func (t *task) checkUnused(ctx context.Context, handlers []string) error {
 
 // checkOthersServed fails if a handler that is not the rollout's has gone.
 func (t *task) checkOthersServed(after cri.Status, ours []string) error {
-	if lost := unserved(after, without(slices.Sorted(maps.Keys(t.before.Handlers)), ours)); len(lost) > 0 {
+	if lost := unserved(after, without(slices.Sorted(maps.Keys(t.node.Found.Handlers)), ours)); len(lost) > 0 {
 		return verdict.Failed("HandlerLost", "after the change the runtime no longer served %s", strings.Join(lost, ", "))
 	}
 	return nil

@@ -48,11 +48,11 @@ func TestMain(m *testing.M) {
 	case os.Args[1] == "hang":
 		root, _ := host.Open(os.Args[2])
 		unlock, _ := root.TryLock()
-		defer unlock()
 		runtime := cri.Runtime{Root: root, Unit: "containerd.service", Socket: "/run/containerd/containerd.sock", StartTimeout: 2 * time.Second}
 		if _, err := guard.Arm(context.Background(), root.Home(), program, runtime, []string{config}); err == nil {
 			fmt.Println(root.WriteFile(config, []byte("half an edit"), 0o644))
 			time.Sleep(time.Hour)
+			unlock()
 		}
 	default:
 		os.Exit(Main(program, os.Args[1:]))
@@ -67,11 +67,16 @@ type node struct {
 	onChange atomic.Pointer[func()]
 }
 
-func newNode(t *testing.T, options simhost.Options, files map[string]string) *node {
+// newNode puts the node on a disk of its own if it is given mount options.
+func newNode(t *testing.T, options simhost.Options, files map[string]string, disk ...string) *node {
 	t.Helper()
 	dir := t.TempDir()
 	// The root is too long for a socket's path, as in a deep checkout.
 	root := filepath.Join(dir, strings.Repeat("long", 30))
+	if len(disk) > 0 {
+		require.NoError(t, os.Mkdir(root, 0o755))
+		mount(t, root, 0, disk[0])
+	}
 	for name, text := range files {
 		write(t, filepath.Join(root, name), text)
 	}

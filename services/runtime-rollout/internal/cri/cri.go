@@ -39,6 +39,7 @@ type Runtime struct {
 
 // Status is what a ready runtime says of itself.
 type Status struct {
+	Version string
 	// Handlers maps each handler to its settings as JSON, which only containerd tells.
 	// It is empty for CRI-O before 1.30.
 	Handlers map[string]string
@@ -74,7 +75,11 @@ func (r Runtime) call(ctx context.Context, call func(context.Context, api.Runtim
 // Status fails unless the runtime is ready.
 func (r Runtime) Status(ctx context.Context) (Status, error) {
 	var response *api.StatusResponse
+	var version *api.VersionResponse
 	err := r.call(ctx, func(ctx context.Context, client api.RuntimeServiceClient) (err error) {
+		if version, err = client.Version(ctx, &api.VersionRequest{}); err != nil {
+			return err
+		}
 		response, err = client.Status(ctx, &api.StatusRequest{Verbose: true})
 		return err
 	})
@@ -86,10 +91,10 @@ func (r Runtime) Status(ctx context.Context) (Status, error) {
 			return Status{}, fmt.Errorf("the runtime is not ready: %s", condition.GetMessage())
 		}
 	}
-	return readStatus(response), nil
+	return readStatus(version.GetRuntimeVersion(), response), nil
 }
 
-func readStatus(response *api.StatusResponse) Status {
+func readStatus(version string, response *api.StatusResponse) Status {
 	var config struct {
 		Containerd struct {
 			DefaultRuntimeName string
@@ -108,7 +113,7 @@ func readStatus(response *api.StatusResponse) Status {
 	for name, settings := range config.Containerd.Runtimes {
 		handlers[name] = string(settings)
 	}
-	return Status{Handlers: handlers, SystemdCgroup: standard.Options.SystemdCgroup}
+	return Status{Version: version, Handlers: handlers, SystemdCgroup: standard.Options.SystemdCgroup}
 }
 
 // Sandboxes lists the pods that run, or ran, under some handlers.

@@ -30,8 +30,8 @@ var containerdSignature = signature{
 // containerd is containerd on its own, and the base of the distributions that embed it.
 type containerd struct{ site }
 
-func (c containerd) socket() string {
-	main, _ := c.load(c.config) // read reports a fault.
+func configuredSocket(s site) string {
+	main, _ := s.load(s.config) // read reports a fault.
 	address, _ := tomledit.Get(main.document, "grpc")["address"].(string)
 	newer, _ := tomledit.Get(main.document, "plugins", "io.containerd.server.v1.grpc")["address"].(string)
 	return cmp.Or(newer, address, containerdSocket)

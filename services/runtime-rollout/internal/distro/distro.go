@@ -3,6 +3,7 @@
 package distro
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -63,7 +64,7 @@ func (s site) atLeast(release string) bool {
 	return s.version.AtLeast(version.MustParseGeneric(release))
 }
 
-// signature tells a distribution by its running unit and its socket.
+// signature tells a distribution by its running unit and its socket. An empty socket is read from the config.
 type signature struct {
 	runtime, socket, config string
 	units                   []string
@@ -84,6 +85,10 @@ var signatures = []signature{k3sSignature, rke2Signature, k0sSignature, microk8s
 // Node is a node's runtime and its config.
 type Node struct {
 	Runtime cri.Runtime
+	// Found is the runtime's status before any change.
+	Found cri.Status
+	// RuntimeVersion has the form of a Node's containerRuntimeVersion.
+	RuntimeVersion string
 	// Config is the runtime's main config file.
 	Config       string
 	home         host.Home
@@ -92,9 +97,8 @@ type Node struct {
 
 // Detect finds a node's distribution from the Node's containerRuntimeVersion and its running units.
 func Detect(ctx context.Context, home host.Home, runtimeVersion, configPath string) (*Node, error) {
-	name, release, _ := strings.Cut(runtimeVersion, "://")
-	parsed, err := version.ParseGeneric(release)
-	if err != nil || (name != "containerd" && name != "cri-o") {
+	name, _, _ := strings.Cut(runtimeVersion, "://")
+	if name != "containerd" && name != "cri-o" {
 		return nil, verdict.Unfit("UnsupportedRuntime", "the node runs %q; Shoal supports containerd and CRI-O", runtimeVersion)
 	}
 	if configPath != "" && (name != "containerd" || !home.Exists(configPath)) {
@@ -105,12 +109,9 @@ func Detect(ctx context.Context, home host.Home, runtimeVersion, configPath stri
 		if candidate.runtime != name {
 			continue
 		}
-		if configPath != "" {
-			candidate.config = configPath
-		}
-		found := candidate.open(site{home.Root, parsed, candidate.config})
-		if plain, isPlain := found.(containerd); isPlain {
-			candidate.socket = plain.socket()
+		candidate.config = cmp.Or(configPath, candidate.config)
+		if candidate.socket == "" {
+			candidate.socket = configuredSocket(site{root: home.Root, config: candidate.config})
 		}
 		for _, unit := range candidate.units {
 			state, err := systemd.Manager{Root: home.Root}.State(ctx, unit)
@@ -118,13 +119,29 @@ func Detect(ctx context.Context, home host.Home, runtimeVersion, configPath stri
 				return nil, verdict.Unfit("NoSystemd", "Shoal needs systemd on the node: %w", err)
 			}
 			if state.Up() && home.Exists(candidate.socket) {
-				runtime := cri.Runtime{Root: home.Root, Unit: unit, Socket: candidate.socket, StartTimeout: candidate.startTimeout}
-				return &Node{Runtime: runtime, Config: candidate.config, home: home, distribution: found}, nil
+				return candidate.connect(ctx, home, unit)
 			}
 			tried = append(tried, unit)
 		}
 	}
 	return nil, verdict.Unfit("RuntimeNotFound", "none of these units is running with its usual socket: %s", strings.Join(tried, ", "))
+}
+
+// connect takes the release from the runtime, since the Node's says Unknown for a while after a restart.
+func (s signature) connect(ctx context.Context, home host.Home, unit string) (*Node, error) {
+	runtime := cri.Runtime{Root: home.Root, Unit: unit, Socket: s.socket, StartTimeout: s.startTimeout}
+	status, err := runtime.Await(ctx)
+	if err != nil {
+		return nil, verdict.Unfit("RuntimeNotReady", "%w", err)
+	}
+	release, err := version.ParseGeneric(status.Version)
+	if err != nil {
+		return nil, verdict.Unfit("UnsupportedRuntime", "the version of %s: %w", s.runtime, err)
+	}
+	return &Node{
+		Runtime: runtime, Found: status, RuntimeVersion: s.runtime + "://" + strings.TrimPrefix(status.Version, "v"),
+		Config: s.config, home: home, distribution: s.open(site{home.Root, release, s.config}),
+	}, nil
 }
 
 // Patterns match every file that decides how the runtime starts. It fails if the config doesn't parse.

@@ -11,15 +11,12 @@ var k0sSignature = signature{
 		if text, _ := s.root.ReadFile(s.config); strings.HasPrefix(string(text), "# k0s_managed=true") {
 			return k0s{containerd{s}}
 		}
-		return unmanagedK0s{containerd{s}}
+		return containerd{s} // The admin has taken the config over, and k0s ignores the drop-ins.
 	},
 }
 
 // k0s rewrites its config at each start, and merges the drop-ins itself where containerd 1.x can't.
 type k0s struct{ containerd }
-
-// unmanagedK0s has a config that the admin took over, and ignores the drop-ins.
-type unmanagedK0s struct{ containerd }
 
 func (k k0s) read() ([]source, error) {
 	sources, err := k.loadWithDropIns(k0sDropIns + "/*.toml")

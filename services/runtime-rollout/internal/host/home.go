@@ -15,7 +15,8 @@ type Home struct {
 
 // Home returns the folder that is in use, or else the first that can hold programs.
 func (r *Root) Home() Home {
-	candidates := []string{"/opt/shoal", "/var/lib/shoal"}
+	// The last is for GKE's Container-Optimized OS, where /opt is read-only and /var noexec.
+	candidates := []string{"/opt/shoal", "/var/lib/shoal", "/home/kubernetes/bin/shoal"}
 	usable := func(dir string) bool {
 		volume, err := r.Volume(dir)
 		return err == nil && r.Exists(path.Dir(dir)) && !volume.ReadOnly && !volume.NoExecute

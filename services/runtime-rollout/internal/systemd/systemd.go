@@ -85,7 +85,7 @@ func (m Manager) Stop(ctx context.Context, unit string) error {
 	return m.job(ctx, callTimeout, "stop", unit, (*sd.Conn).StopUnitContext)
 }
 
-type enqueue func(conn *sd.Conn, ctx context.Context, unit, mode string, result chan<- string) (int, error) //nolint:revive // A method expression takes its receiver first.
+type enqueue func(conn *sd.Conn, ctx context.Context, unit, mode string, result chan<- string) (int, error)
 
 func (m Manager) job(ctx context.Context, limit time.Duration, verb, unit string, enqueue enqueue) error {
 	return m.call(ctx, limit, func(ctx context.Context, conn *sd.Conn) error {
