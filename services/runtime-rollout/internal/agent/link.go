@@ -16,12 +16,12 @@ func (t *task) linkContainerd() error {
 	if !t.order.Stage.LinkContainerd || !strings.HasPrefix(t.order.Runtime, "containerd:") {
 		return nil
 	}
-	dir := filepath.Join(t.HostRoot, t.node.Runtime.Root.Resolve(path.Dir(t.node.Config)))
+	dir := filepath.Join(t.HostRoot, t.home.Resolve(path.Dir(t.node.Config)))
 	container, err := os.OpenRoot(t.PayloadRoot)
 	if err == nil {
 		defer container.Close()
 		// A node that runs on containerd's defaults may have no such folder.
-		err = cmp.Or(t.node.Runtime.Root.MkdirAll(path.Dir(t.node.Config), 0o755), container.MkdirAll("etc", 0o755), container.Symlink(dir, "etc/containerd"))
+		err = cmp.Or(t.home.MakeDir(path.Dir(t.node.Config)), container.MkdirAll("etc", 0o755), container.Symlink(dir, "etc/containerd"))
 	}
 	if err != nil {
 		return verdict.Unfit("LinkFailed", "linkContainerd: %w", err)
