@@ -25,3 +25,45 @@ spec:
     inProgress: '!has(status.conditions) || !has(status.observedGeneration) || status.observedGeneration
       != metadata.generation'
     kind: FeatureSet
+  - apiVersion: operator.cluster.x-k8s.io/v1alpha2
+    current: status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
+    failed: status.conditions.exists(c, c.type == 'Stalled' && c.status == 'True')
+    inProgress: '!has(status.conditions) || !has(status.observedGeneration) || status.observedGeneration
+      != metadata.generation'
+    kind: CoreProvider
+  - apiVersion: operator.cluster.x-k8s.io/v1alpha2
+    current: status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
+    failed: status.conditions.exists(c, c.type == 'Stalled' && c.status == 'True')
+    inProgress: '!has(status.conditions) || !has(status.observedGeneration) || status.observedGeneration
+      != metadata.generation'
+    kind: BootstrapProvider
+  - apiVersion: operator.cluster.x-k8s.io/v1alpha2
+    current: status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
+    failed: status.conditions.exists(c, c.type == 'Stalled' && c.status == 'True')
+    inProgress: '!has(status.conditions) || !has(status.observedGeneration) || status.observedGeneration
+      != metadata.generation'
+    kind: ControlPlaneProvider
+  - apiVersion: operator.cluster.x-k8s.io/v1alpha2
+    current: status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
+    failed: status.conditions.exists(c, c.type == 'Stalled' && c.status == 'True')
+    inProgress: '!has(status.conditions) || !has(status.observedGeneration) || status.observedGeneration
+      != metadata.generation'
+    kind: InfrastructureProvider
+  - apiVersion: operator.cluster.x-k8s.io/v1alpha2
+    current: status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
+    failed: status.conditions.exists(c, c.type == 'Stalled' && c.status == 'True')
+    inProgress: '!has(status.conditions) || !has(status.observedGeneration) || status.observedGeneration
+      != metadata.generation'
+    kind: IPAMProvider
+  - apiVersion: operator.cluster.x-k8s.io/v1alpha2
+    current: status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
+    failed: status.conditions.exists(c, c.type == 'Stalled' && c.status == 'True')
+    inProgress: '!has(status.conditions) || !has(status.observedGeneration) || status.observedGeneration
+      != metadata.generation'
+    kind: RuntimeExtensionProvider
+  - apiVersion: operator.cluster.x-k8s.io/v1alpha2
+    current: status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
+    failed: status.conditions.exists(c, c.type == 'Stalled' && c.status == 'True')
+    inProgress: '!has(status.conditions) || !has(status.observedGeneration) || status.observedGeneration
+      != metadata.generation'
+    kind: AddonProvider

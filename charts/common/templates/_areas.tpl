@@ -33,6 +33,48 @@
       Version: v1alpha1
     Name: feature-gates
   Title: Sandboxed containers
+- Internal: false
+  Name: cluster-api-providers
+  Platform: false
+  Services:
+  - Kinds:
+    - Group: operator.cluster.x-k8s.io
+      Kind: CoreProvider
+      Namespaced: true
+      Resource: coreproviders
+      Version: v1alpha2
+    - Group: operator.cluster.x-k8s.io
+      Kind: BootstrapProvider
+      Namespaced: true
+      Resource: bootstrapproviders
+      Version: v1alpha2
+    - Group: operator.cluster.x-k8s.io
+      Kind: ControlPlaneProvider
+      Namespaced: true
+      Resource: controlplaneproviders
+      Version: v1alpha2
+    - Group: operator.cluster.x-k8s.io
+      Kind: InfrastructureProvider
+      Namespaced: true
+      Resource: infrastructureproviders
+      Version: v1alpha2
+    - Group: operator.cluster.x-k8s.io
+      Kind: IPAMProvider
+      Namespaced: true
+      Resource: ipamproviders
+      Version: v1alpha2
+    - Group: operator.cluster.x-k8s.io
+      Kind: RuntimeExtensionProvider
+      Namespaced: true
+      Resource: runtimeextensionproviders
+      Version: v1alpha2
+    - Group: operator.cluster.x-k8s.io
+      Kind: AddonProvider
+      Namespaced: true
+      Resource: addonproviders
+      Version: v1alpha2
+    Name: provider-installer
+  Title: Cluster API providers
 - Internal: true
   Name: observability
   Platform: false

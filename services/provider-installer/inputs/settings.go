@@ -45,6 +45,8 @@ func (s Settings) Address(provider providers.Provider) (string, error) {
 	spec, _ := provider.Parts()
 	switch from := spec.FetchConfig; {
 	case from == nil:
+	case from.OCI == "" && len(from.PullSecrets) > 0:
+		return "", problem.Stalled(providers.ReasonFetchConfig, "spec.fetchConfig.pullSecrets are only for oci")
 	case from.Selector != nil:
 		return "ConfigMap", nil
 	default:

@@ -3,7 +3,11 @@
 // cluster-status and metrics, the dashboards and the GitOps health checks.
 package areas
 
-import "k8s.io/apimachinery/pkg/runtime/schema"
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"shoal.dev/shared/api/providers"
+)
 
 const shoal, v1alpha1 = "shoal.dev", "v1alpha1"
 
@@ -18,11 +22,23 @@ var All = []Area{{
 		{Name: "feature-gates", Kinds: []Kind{{Group: shoal, Version: v1alpha1, Kind: "FeatureSet", Resource: "featuresets"}}},
 	},
 }, {
+	Name:     "cluster-api-providers",
+	Title:    "Cluster API providers",
+	Services: []Service{{Name: "provider-installer", Kinds: providerKinds()}},
+}, {
 	Name:     "observability",
 	Title:    "Observability",
 	Internal: true,
 	Services: []Service{{Name: "cluster-status"}, {Name: "metrics"}},
 }}
+
+func providerKinds() (kinds []Kind) {
+	api := providers.GroupVersion
+	for _, kind := range providers.Types {
+		kinds = append(kinds, Kind{Group: api.Group, Version: api.Version, Kind: kind.Kind, Resource: kind.Resource, Namespaced: true})
+	}
+	return kinds
+}
 
 // Area is what a user thinks of as one product.
 type Area struct {

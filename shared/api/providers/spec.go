@@ -53,8 +53,7 @@ type Reference struct {
 
 // FetchConfig is the source of a release.
 //
-// +kubebuilder:validation:XValidation:rule="[has(self.oci), has(self.url), has(self.selector)].exists_one(x, x)",message="set exactly one of oci, url and selector"
-// +kubebuilder:validation:XValidation:rule="has(self.oci) || !has(self.pullSecrets)",message="pullSecrets need oci"
+// +kubebuilder:validation:XValidation:rule="[has(self.oci), has(self.url), has(self.selector)].exists_one(x,x)",message="set exactly one of oci, url and selector"
 type FetchConfig struct {
 	// The components file on GitHub, GitLab or any HTTPS server, with metadata.yaml beside it.
 	URL string `json:"url,omitempty"`
@@ -62,7 +61,7 @@ type FetchConfig struct {
 	OCI string `json:"oci,omitempty"`
 	// Selects ConfigMaps in the provider's namespace, one for each version.
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
-	// Secrets of type kubernetes.io/dockerconfigjson in the provider's namespace.
+	// For oci: Secrets of type kubernetes.io/dockerconfigjson in the provider's namespace.
 	PullSecrets []corev1.LocalObjectReference `json:"pullSecrets,omitempty"`
 	// The digest that the components file must have.
 	// +kubebuilder:validation:Pattern=`^sha256:[0-9a-f]{64}$`
@@ -100,7 +99,7 @@ type Customization struct {
 // Deployment holds fields that replace the release's.
 type Deployment struct {
 	// +kubebuilder:validation:Minimum=0
-	Replicas     *int64            `json:"replicas,omitempty"`
+	Replicas     *int              `json:"replicas,omitempty"`
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 	// An empty list removes the release's tolerations.
 	Tolerations *[]corev1.Toleration `json:"tolerations,omitempty"`

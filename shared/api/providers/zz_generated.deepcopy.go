@@ -362,7 +362,7 @@ func (in *Deployment) DeepCopyInto(out *Deployment) {
 	*out = *in
 	if in.Replicas != nil {
 		in, out := &in.Replicas, &out.Replicas
-		*out = new(int64)
+		*out = new(int)
 		**out = **in
 	}
 	if in.NodeSelector != nil {

@@ -343,7 +343,6 @@ spec:
                             type: string
                           type: object
                         replicas:
-                          format: int64
                           minimum: 0
                           type: integer
                         serviceAccountName:
@@ -817,7 +816,6 @@ spec:
                       type: string
                     type: object
                   replicas:
-                    format: int64
                     minimum: 0
                     type: integer
                   serviceAccountName:
@@ -876,8 +874,8 @@ spec:
                       tag or digest. The default tag is the version.
                     type: string
                   pullSecrets:
-                    description: Secrets of type kubernetes.io/dockerconfigjson in
-                      the provider's namespace.
+                    description: 'For oci: Secrets of type kubernetes.io/dockerconfigjson
+                      in the provider''s namespace.'
                     items:
                       description: |-
                         LocalObjectReference contains enough information to let you locate the
@@ -949,10 +947,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: set exactly one of oci, url and selector
-                  rule: '[has(self.oci), has(self.url), has(self.selector)].exists_one(x,
-                    x)'
-                - message: pullSecrets need oci
-                  rule: has(self.oci) || !has(self.pullSecrets)
+                  rule: '[has(self.oci), has(self.url), has(self.selector)].exists_one(x,x)'
               manager:
                 description: Flags of the controller manager. They win over deployment.containers[].args.
                 properties:

@@ -44,7 +44,7 @@ func (p *pass) apply(ctx context.Context) error {
 	p.noteInstalled()
 	if p.memory.rendered.Hollow() {
 		// The runtime would take minutes to hand back what parsing has left.
-		time.AfterFunc(2*time.Second, debug.FreeOSMemory)
+		time.AfterFunc(time.Second, debug.FreeOSMemory)
 	}
 	if waiting := p.applier.RolledOut(p.memory.rendered.Set); waiting != nil {
 		return waiting

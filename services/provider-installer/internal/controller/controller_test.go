@@ -64,7 +64,11 @@ func TestProviders(t *testing.T) {
 			"a missing cert-manager is waited for":                           waitsForCertManager,
 			"someone else's object is not taken":                             refusesForeignObjects,
 			"a refused upgrade changes nothing":                              refusedUpgradeChangesNothing,
-			"Orphan leaves the provider running":                             orphans,
+			"the providers chart declares them, and keeps them":              chartDeclaresAndKeeps,
+			"the example is accepted": func(t *testing.T, c *testkit.Cluster) {
+				assert.Equal(t, 4, countAccepted(t, c, "../../examples/docker.yaml"))
+			},
+			"Orphan leaves the provider running": orphans,
 		} {
 			c.Run(name, func(t *testing.T, c *testkit.Cluster) {
 				t.Parallel()

@@ -82,7 +82,7 @@ func takesOver(t *testing.T, c *testkit.Cluster) {
 	assert.Empty(t, writesTo(c, "legacy", requests()))
 
 	c.Must(c.Delete(c.Context(), lease))
-	testkit.WaitReady[infra](c, key)
+	testkit.WaitFor(c, key, func(p infra) bool { return p.Status.Phase == providers.PhaseReport })
 	after := testkit.Get[*appsv1.Deployment](c, key)
 	assert.Equal(t, before.Spec, after.Spec)
 	assert.Equal(t, 1, replicaSets(c, "legacy"))

@@ -50,7 +50,7 @@ func TestUpstream(t *testing.T) {
 		c.Apply(string(unpacked(t, file)))
 	}
 	c.Install(service)
-	c.Run("every sample is accepted", acceptsSamples)
+	assert.Greater(t, countAccepted(t, c, upstreamFiles(t, "samples/[de]*/*.yaml")...), 50)
 
 	for _, folder := range folders {
 		label, version := filepath.Base(filepath.Dir(folder)), filepath.Base(folder)
@@ -105,23 +105,23 @@ func TestUpstream(t *testing.T) {
 	assert.NotEmpty(t, storedVersions(c, "awsclusters.infrastructure.cluster.x-k8s.io"))
 }
 
-// acceptsSamples stores nothing, as the samples name sources on the internet.
-func acceptsSamples(t *testing.T, c *testkit.Cluster) {
-	accepted := 0
-	for _, file := range upstreamFiles(t, "samples/[de]*/*.yaml") {
+// countAccepted tries the providers in the files. It stores none, as they name sources on the internet.
+func countAccepted(t *testing.T, c *testkit.Cluster, files ...string) (accepted int) {
+	for _, file := range files {
 		objects, err := cluster.Parse(string(unpacked(t, file)))
 		require.NoError(t, err, file)
 		for _, object := range objects {
 			if object.GetAPIVersion() != providers.GroupVersion.String() {
 				continue
 			}
-			object.SetNamespace("default")
+			object.SetNamespace("kube-public")
 			client, err := c.Resource(object)
 			require.NoError(t, err)
 			_, err = client.Create(c.Context(), object, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationStrict})
-			assert.NoError(t, err, file)
-			accepted++
+			if assert.NoError(t, err, file) {
+				accepted++
+			}
 		}
 	}
-	assert.Greater(t, accepted, 50)
+	return accepted
 }

@@ -32,7 +32,7 @@ type Request struct{ Address, Authorization string }
 
 // NewInternet serves github.com, its subdomains, and those of example.com.
 func NewInternet(t testing.TB) *Internet {
-	chain, key, err := cert.GenerateSelfSignedCertKey("github.com", nil, []string{"*.github.com", "*.example.com", "*.gitlab.example.com"})
+	chain, key, err := cert.GenerateSelfSignedCertKey("github.com", nil, []string{"*.github.com", "*.example.com", "*.gitlab.example.com", "*.registry.example.com"})
 	require.NoError(t, err)
 	certificate, err := tls.X509KeyPair(chain, key)
 	require.NoError(t, err)
