@@ -13,6 +13,7 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	securityv1 "github.com/openshift/api/security/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"shoal.dev/shared/api/v1alpha1"
@@ -142,7 +143,9 @@ func (o *Operator) sync(ctx context.Context, _ kit.Key) kit.Outcome {
 	start := time.Now()
 	defer o.locked(func() { o.busy += time.Since(start) })
 	for _, step := range []func(context.Context) error{o.generateLogging, o.renderPools, o.updatePools} {
-		if err := step(ctx); err != nil {
+		if err := step(ctx); apierrors.IsNotFound(err) {
+			return kit.Waiting("Deleted", "the watch will tell")
+		} else if err != nil {
 			return kit.Failed(err)
 		}
 	}

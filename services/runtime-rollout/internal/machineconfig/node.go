@@ -63,8 +63,11 @@ func (p *planner) handlersOf(revision string) []string {
 func (p *planner) verify(n Node, stored *v1alpha1.NodeRecord) v1alpha1.NodeRecord {
 	revision := p.revisionIn(n.Current)
 	handlers := p.handlersOf(revision)
+	// A node that is selected again may already be on its way out. A config that we have yet to see proves nothing.
+	_, known := p.cluster.Configs[n.Desired]
+	losing := known && p.revisionIn(n.Desired) == ""
 	switch {
-	case revision == "" || n.unlisted(handlers) != "":
+	case revision == "" || losing || n.unlisted(handlers) != "":
 		return v1alpha1.NodeRecord{}
 	case stored != nil && stored.Revision == revision:
 		return v1alpha1.NodeRecord{Revision: revision, Handlers: handlers, VerifiedAt: stored.VerifiedAt}

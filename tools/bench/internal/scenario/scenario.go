@@ -19,6 +19,8 @@ type Scenario struct {
 var All = []Scenario{
 	rollout,
 	churn,
+	kataConfig,
 	status,
 	ccRuntime,
+	clusterAPIProviders,
 }
