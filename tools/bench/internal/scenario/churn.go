@@ -47,7 +47,7 @@ func measureChurn(ctx context.Context, b *measure.Bench, c *cluster.Cluster, nod
 	if err != nil {
 		return err
 	}
-	var waits []time.Duration
+	var waits joinWaits
 	result, err := b.Phase(ctx, c, subject, fmt.Sprintf("%d nodes, %d replaced", nodes, replacements), func() (err error) {
 		waits, err = replaceNodes(ctx, c, nodes, firstPod)
 		return err
@@ -57,15 +57,22 @@ func measureChurn(ctx context.Context, b *measure.Bench, c *cluster.Cluster, nod
 	}
 
 	b.Printf("\n")
-	slices.Sort(waits)
-	percentile := func(p int) time.Duration { return waits[(len(waits)*p+99)/100-1].Round(time.Millisecond) }
-	b.Target(percentile(99) <= time.Second, "a joining node's pod within 1 s at the 99th percentile",
-		"median %s, 99th %s, worst %s", percentile(50), percentile(99), percentile(100))
+	b.Target(percentile(waits.pod, 99) <= time.Second, "a joining node's pod within 1 s at the 99th percentile",
+		"median %s, 99th %s (Kubernetes took %s and %s to lift the not-ready taint)",
+		percentile(waits.pod, 50), percentile(waits.pod, 99), percentile(waits.untainted, 50), percentile(waits.untainted, 99))
 	// The first third lets the heap reach its working size.
 	third := len(result.MiB) / 3
 	middle, last := slices.Max(result.MiB[third:2*third]), slices.Max(result.MiB[2*third:])
 	b.Target(last <= 1.1*middle, "memory stays flat, within 10%", "at most %.1f MiB in the middle third, %.1f MiB in the last", middle, last)
 	return nil
+}
+
+// joinWaits holds, for each node that joined, the times from the request that created it.
+type joinWaits struct{ untainted, pod [replacements]time.Duration }
+
+func percentile(waits [replacements]time.Duration, p int) time.Duration {
+	slices.Sort(waits[:])
+	return waits[(len(waits)*p+99)/100-1].Round(time.Millisecond)
 }
 
 // watchFirstPods notes when each node's first node pod appears. The function that it returns waits for that time.
@@ -88,12 +95,12 @@ func watchFirstPods(ctx context.Context, c *cluster.Cluster) (func(node string) 
 	}, err
 }
 
-// replaceNodes swaps the oldest node for a new one at a steady rate, however the cluster copes. It returns how long each waited for its pod.
-func replaceNodes(ctx context.Context, c *cluster.Cluster, nodes int, firstPod func(string) (time.Time, error)) ([]time.Duration, error) {
-	all, waits := simnode.Workers(nodes+replacements), make([]time.Duration, replacements)
+// replaceNodes swaps the oldest node for a new one at a steady rate, however the cluster copes.
+func replaceNodes(ctx context.Context, c *cluster.Cluster, nodes int, firstPod func(string) (time.Time, error)) (waits joinWaits, _ error) {
+	all := simnode.Workers(nodes + replacements)
 	pods, err := c.ServicePods(ctx, rolloutService)
 	if err != nil {
-		return nil, err
+		return waits, err
 	}
 	// The controller's own node stays, so that one process is measured throughout.
 	all = slices.DeleteFunc(all, func(node simnode.Node) bool { return node.Name == pods[0].Spec.NodeName })
@@ -110,8 +117,9 @@ func replaceNodes(ctx context.Context, c *cluster.Cluster, nodes int, firstPod f
 			if err := c.Kubelet.AddNodes(ctx, joiner); err != nil {
 				return err
 			}
+			waits.untainted[i] = time.Since(start)
 			at, err := firstPod(joiner.Name)
-			waits[i] = at.Sub(start)
+			waits.pod[i] = at.Sub(start)
 			return err
 		})
 		group.Go(func() error {
@@ -119,5 +127,6 @@ func replaceNodes(ctx context.Context, c *cluster.Cluster, nodes int, firstPod f
 			return c.Kubelet.RemoveNode(ctx, all[i].Name)
 		})
 	}
-	return waits, group.Wait()
+	err = group.Wait()
+	return waits, err
 }
