@@ -6,7 +6,7 @@ require (
 	github.com/go-logr/logr v1.4.4 // indirect
 	golang.org/x/sync v0.25.0 // indirect
 	k8s.io/api v0.37.2
-	k8s.io/apimachinery v0.37.2 // indirect
+	k8s.io/apimachinery v0.37.2
 	k8s.io/client-go v0.37.2 // indirect
 	k8s.io/utils v0.0.0-20260626114624-be93311217bd // indirect
 	shoal.dev/shared/api v0.0.0-00010101000000-000000000000
@@ -79,6 +79,21 @@ require (
 	sigs.k8s.io/randfill v1.0.0 // indirect
 	sigs.k8s.io/structured-merge-diff/v6 v6.4.2 // indirect
 	sigs.k8s.io/yaml v1.6.0 // indirect
+)
+
+require (
+	github.com/stretchr/testify v1.12.1
+	shoal.dev/shared/testkit v0.0.0-00010101000000-000000000000
+)
+
+require (
+	github.com/coreos/go-systemd/v22 v22.7.0 // indirect
+	github.com/cyphar/filepath-securejoin v0.7.0 // indirect
+	github.com/godbus/dbus/v5 v5.2.4 // indirect
+	github.com/gofrs/flock v0.13.2 // indirect
+	github.com/pelletier/go-toml/v2 v2.4.3 // indirect
+	golang.org/x/mod v0.44.0 // indirect
+	k8s.io/cri-api v0.37.2 // indirect
 )
 
 replace shoal.dev/shared/api => ../../shared/api

@@ -34,7 +34,7 @@ var catalog = map[string]program{
 	"golangci-lint":           {"golangci-lint=2.12.2", "golangci-lint"},
 	"actionlint":              {"actionlint=1.7.12", "actionlint"},
 	"prometheus":              {"prometheus=2.34.0", "prometheus"},
-	"promtool":                {"prometheus=2.34.0", "prometheus"},
+	"promtool":                {"", "prometheus"},
 	"controller-gen":          {"", "controller-gen"},
 }
 

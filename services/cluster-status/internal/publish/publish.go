@@ -87,7 +87,8 @@ func (p *publisher) sync(ctx context.Context, key kit.Key) kit.Outcome {
 
 	name := ""
 	if len(area.Installed()) > 0 {
-		name = p.nameFor(area.Declared)
+		live, exists := p.operators.Get("", key.Name)
+		name = p.nameFor(key.Name, p.belongsToPlatform(area.Declared), exists && !p.operators.Owns(live))
 	}
 	for _, other := range []string{key.Name, besidePrefix + key.Name} {
 		if other == name {
@@ -131,16 +132,14 @@ func (p *publisher) belongsToPlatform(area areas.Area) bool {
 	return area.Platform && p.clusterVersion.Served()
 }
 
-func (p *publisher) nameFor(area areas.Area) string {
-	live, exists := p.operators.Get("", area.Name)
-	taken := exists && !p.operators.Owns(live)
-	if p.belongsToPlatform(area) {
-		taken = !p.ReplacePlatform
+func (s Settings) nameFor(area string, belongsToPlatform, taken bool) string {
+	if belongsToPlatform {
+		taken = !s.ReplacePlatform
 	}
 	if taken {
-		return besidePrefix + area.Name
+		return besidePrefix + area
 	}
-	return area.Name
+	return area
 }
 
 func (p *publisher) ensure(ctx context.Context, area areas.Area, name string) (*configv1.ClusterOperator, error) {
