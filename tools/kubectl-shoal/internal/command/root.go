@@ -14,6 +14,7 @@ import (
 	"shoal.dev/shared/kit"
 	"shoal.dev/tools/kubectl-shoal/internal/cli"
 	"shoal.dev/tools/kubectl-shoal/internal/plan"
+	"shoal.dev/tools/kubectl-shoal/internal/provider"
 	"shoal.dev/tools/kubectl-shoal/internal/rollout"
 	"shoal.dev/tools/kubectl-shoal/internal/status"
 	"shoal.dev/tools/kubectl-shoal/internal/terminal"
@@ -25,8 +26,9 @@ const completer = "kubectl_complete-shoal"
 func subcommands(env *cli.Env) []*cobra.Command {
 	return []*cobra.Command{
 		status.Command(env),
-		plan.Command(env, slices.Concat(rollout.Planners())),
+		plan.Command(env, slices.Concat(rollout.Planners(), provider.Planners())),
 		rollout.Command(env),
+		provider.Command(env),
 	}
 }
 
