@@ -63,7 +63,7 @@ tidy: ## Tidy every go.mod, and keep one version of each dependency
 	$(workspace) tidy $(MODULES)
 
 e2e: ## Run the tests on a kind cluster (needs Docker)
-	go test -tags=kind -count=1 -timeout=60m -v ./e2e/kind $(ARGS)
+	go test -tags=kind -failfast -count=1 -timeout=60m -v ./e2e/kind $(ARGS)
 
 bench: ## Measure time, API requests and memory on the embedded cluster
 	@go run ./tools/bench/cmd/bench $(ARGS)

@@ -110,15 +110,15 @@ func (c *Cluster) StartPod(t testing.TB, name, class string, node Node) corev1.P
 	return pod
 }
 
-// Cleanup is t.Cleanup, but a failed test first logs the cluster's state, and with E2E_KEEP leaves it so.
+// Cleanup is t.Cleanup for a test that passes. One that fails logs the cluster's state and leaves it so:
+// `make e2e` runs no further test, and undoing would only wait on what is stuck.
 func (c *Cluster) Cleanup(t testing.TB, undo func()) {
 	t.Cleanup(func() {
-		if t.Failed() && !c.reported {
+		if !t.Failed() {
+			undo()
+		} else if !c.reported {
 			c.reported = true
 			c.report(t)
-		}
-		if !t.Failed() || !keep {
-			undo()
 		}
 	})
 }

@@ -23,6 +23,8 @@ const (
 	OpenShiftCRDsAnnotation = "shoal.dev/openshift-crds"
 	// DefaultAnnotation is "true" on the charts that the umbrella installs unless told otherwise.
 	DefaultAnnotation = "shoal.dev/enabled-by-default"
+	// StandaloneAnnotation is "true" on a chart that runs no service: it stays out of the umbrella, and has only its own values.
+	StandaloneAnnotation = "shoal.dev/standalone"
 )
 
 // Chart is what the tools need of a Chart.yaml.
@@ -73,7 +75,9 @@ func (w *Workspace) Chart(name string) (Chart, bool) {
 func (c Chart) Installable() bool { return c.Type != "library" }
 
 // IsService says whether the chart installs one service.
-func (c Chart) IsService() bool { return c.Installable() && c.Name != Umbrella }
+func (c Chart) IsService() bool {
+	return c.Installable() && c.Name != Umbrella && c.Annotations[StandaloneAnnotation] != "true"
+}
 
 // List splits an annotation at commas and white space.
 func (c Chart) List(annotation string) []string {
