@@ -17,6 +17,8 @@ type Filter struct {
 	// Optional lets the API be absent: the cache is then empty, and fills when the API appears.
 	// The service needs the right to list and watch that one CustomResourceDefinition.
 	Optional bool
+	// Sparse says that the view leaves out most of very many objects, which then take no memory at start-up either.
+	Sparse bool
 }
 
 // HasLabel selects the objects that carry the label, with any value.

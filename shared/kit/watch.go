@@ -64,17 +64,22 @@ type feed[T Object, V any] struct {
 }
 
 func (f *feed[T, V]) run(ctx context.Context) {
-	cache.NewReflectorWithOptions(&cache.ListWatch{
+	source := &cache.ListWatch{
 		ListWithContextFunc: f.list,
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			return f.client.watch(ctx, f.filter, options)
 		},
-	}, newObject[T](), f, cache.ReflectorOptions{
+	}
+	cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(source, f), newObject[T](), f, cache.ReflectorOptions{
 		Name: f.client.resource,
 		// client-go's default leaves a cache up to a minute behind after an outage.
 		Backoff: &wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 6, Cap: 5 * time.Second},
 	}).RunWithContext(ctx)
 }
+
+// IsWatchListSemanticsUnSupported has a sparse cache filled by list. A streamed listing holds an
+// entry for every object until it ends, also for those that the view leaves out.
+func (f *feed[T, V]) IsWatchListSemanticsUnSupported() bool { return f.filter.Sparse }
 
 // list always pages, and reduces each page at once, so that memory follows the views and not the objects.
 func (f *feed[T, V]) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {

@@ -36,7 +36,7 @@ func SetUp(service *kit.Service) error {
 		clusterVersion = survey.WatchClusterVersion(service)
 		operators      = kit.Watch[*configv1.ClusterOperator](service, "clusteroperators", kit.Filter{Optional: true, Labels: kit.HasLabel(v1alpha1.ManagedByLabel)})
 		features       = kit.Watch[*v1alpha1.FeatureSet](service, "featuresets", kit.Filter{Optional: true})
-		pods           = kit.WatchAs(service, kit.NewClient[*corev1.Pod](service.API, "pods"), kit.Filter{}, sandboxOf)
+		pods           = kit.WatchAs(service, kit.NewClient[*corev1.Pod](service.API, "pods"), kit.Filter{Sparse: true}, sandboxOf)
 		classes        = kit.WatchAs(service, kit.NewClient[*nodev1.RuntimeClass](service.API, "runtimeclasses"), kit.Filter{},
 			func(class *nodev1.RuntimeClass) (string, bool) { return class.Name, true })
 	)
