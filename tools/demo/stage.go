@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"shoal.dev/shared/testkit/cluster"
@@ -115,6 +116,9 @@ func (d *demo) run(ctx context.Context, exitCode int, lines ...string) error {
 		}
 		if err := command.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {
 			return err
+		}
+		if status, _ := command.ProcessState.Sys().(syscall.WaitStatus); status.Signal() == syscall.SIGPIPE {
+			d.readerLeft()
 		}
 		want := 0
 		if i == len(lines)-1 {

@@ -1,7 +1,10 @@
 package command_test
 
 import (
+	"bufio"
+	"context"
 	"encoding/json"
+	"io"
 	"strings"
 	"testing"
 
@@ -45,6 +48,7 @@ func TestOnACluster(t *testing.T) {
 		{"an owner's rollout", testOwned},
 		{"a KataConfig on OpenShift", testKataConfig},
 		{"a service stops", testStopped},
+		{"the API server goes", testOutage},
 	} {
 		require.True(t, c.Run(step.name, step.test))
 	}
@@ -166,7 +170,7 @@ func testFewRights(t *testing.T, c *testkit.Cluster) {
 
 func testCompletion(t *testing.T, c *testkit.Cluster) {
 	streams, _, out, _ := genericiooptions.NewTestIOStreams()
-	command.Run(c.Context(), []string{"/bin/kubectl_complete-shoal", "--kubeconfig", c.Kubeconfig, "rollout", "retry", ""}, streams)
+	assert.Equal(t, cli.Success, command.Run(c.Context(), []string{"/bin/kubectl_complete-shoal", "--kubeconfig", c.Kubeconfig, "rollout", "retry", ""}, streams))
 	assert.Equal(t, "gvisor\n:4\n", out.String())
 	assert.Contains(t, expect(c, cli.Failure, "rollout pasue gvisor"), "unknown command")
 }
@@ -176,4 +180,30 @@ func testStopped(t *testing.T, c *testkit.Cluster) {
 	tree := expect(c, cli.NeedsAttention, "status gvisor")
 	assert.Contains(t, tree, "✗ runtime-rollout  Stopped")
 	assert.Contains(t, tree, "scale deployment runtime-rollout --replicas=1")
+}
+
+func testOutage(t *testing.T, c *testkit.Cluster) {
+	ctx, interrupt := context.WithCancel(c.Context())
+	defer interrupt()
+	reader, writer := io.Pipe()
+	exit := make(chan cli.Exit, 1)
+	go func() {
+		defer writer.Close()
+		exit <- command.Run(ctx, []string{"kubectl-shoal", "status", "-w", "--kubeconfig", c.Kubeconfig}, genericiooptions.IOStreams{Out: writer, ErrOut: writer})
+	}()
+	lines := bufio.NewScanner(reader)
+	await := func(text string) {
+		for !strings.Contains(lines.Text(), text) {
+			require.True(t, lines.Scan(), "the watch ended before it said %q", text)
+		}
+	}
+
+	await("RuntimeRollout gvisor")
+	c.ControlPlane.StopAPIServer()
+	await("The API server doesn't answer")
+	expect(c, cli.Failure, "status")
+	interrupt()
+	_, err := io.Copy(io.Discard, reader)
+	require.NoError(t, err)
+	assert.Equal(t, cli.Interrupted, <-exit)
 }

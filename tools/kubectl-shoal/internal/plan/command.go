@@ -92,18 +92,26 @@ func (o *options) run(ctx context.Context) error {
 	for _, document := range documents {
 		planned, err := o.plan(ctx, document, documents)
 		if err != nil {
-			return fmt.Errorf("%s %s: %w", document.GetKind(), document.GetName(), err)
+			return fmt.Errorf("%s %q: %w", document.GetKind(), document.GetName(), err)
 		}
 		planned.Kind, planned.Namespace, planned.Name = document.GetKind(), document.GetNamespace(), document.GetName()
 		items, lines = append(items, planned), append(lines, planned.lines(o.env.Style)...)
 	}
 	if !slices.ContainsFunc(items, func(i item) bool { return i.Action != notPlanned }) {
-		return fmt.Errorf("the input has no object of a kind that can be planned: %s", o.kinds())
+		return o.nothingToPlan(documents)
 	}
 	if err := o.env.Print(map[string]any{"items": items}, lines); err != nil {
 		return err
 	}
 	return o.exit(items)
+}
+
+func (o *options) nothingToPlan(documents []*unstructured.Unstructured) error {
+	if len(documents) == 0 {
+		return errors.New("the input has no objects")
+	}
+	return fmt.Errorf("the input has no kind that can be planned: it starts with %q of %q, and the kinds are %s",
+		documents[0].GetKind(), documents[0].GetAPIVersion(), o.kinds())
 }
 
 func (o *options) exit(items []item) cli.Exit {
