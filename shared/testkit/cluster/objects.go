@@ -219,7 +219,7 @@ func Follow(ctx context.Context, client dynamic.ResourceInterface, name string, 
 		options := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
 		list, err := client.List(ctx, options)
 		if err != nil {
-			return false, nil //nolint:nilerr // Try again.
+			return false, nil // Try again.
 		}
 		var object *unstructured.Unstructured
 		if len(list.Items) > 0 {
@@ -231,7 +231,7 @@ func Follow(ctx context.Context, client dynamic.ResourceInterface, name string, 
 		options.ResourceVersion = list.GetResourceVersion()
 		watcher, err := client.Watch(ctx, options)
 		if err != nil {
-			return false, nil //nolint:nilerr // Try again.
+			return false, nil // Try again.
 		}
 		defer watcher.Stop()
 		for event := range watcher.ResultChan() {

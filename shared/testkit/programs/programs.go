@@ -14,7 +14,7 @@ import (
 	"shoal.dev/shared/testkit/workspace"
 )
 
-// SourceVariable, set to "go", has every program built from its pinned module.
+// SourceVariable set to "go" has every program built from its pinned module.
 const SourceVariable = "SHOAL_PROGRAMS"
 
 type program struct {

@@ -63,7 +63,7 @@ func (w *podWorker) launch(pod *corev1.Pod, c *container, r *run, binary string)
 	if r.process, err = process.Start(cmd, log); err != nil {
 		r.exitCode, r.message = 128, "failed to create containerd task: "+err.Error()
 		close(r.done)
-		return nil
+		return nil //nolint:nilerr // As on a real node, this is the container's exit.
 	}
 	go func() {
 		r.exitCode = r.process.Wait()

@@ -32,7 +32,7 @@ func main() {
 	flags.IntVar(&options.Nodes, "nodes", 3, "`number` of simulated nodes")
 	flags.BoolVar(&options.Scale, "scale", false, "report each node pod's success without running it, and give nodes no files")
 	flags.Usage = func() {
-		fmt.Fprintln(os.Stderr, usage)
+		fmt.Fprint(os.Stderr, usage, "\n")
 		flags.PrintDefaults()
 	}
 	args := os.Args[1:]
