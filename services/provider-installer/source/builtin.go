@@ -14,7 +14,7 @@ func Builtin(kind providers.Type, name string) (url string, known bool) {
 
 // componentsFile is the name that a provider's releases give their components.
 func componentsFile(kind providers.Type, name string) string {
-	return cmp.Or(builtin[kind.ManifestLabel(name)].file, cmp.Or(kind.ManifestLabel(""), "core-")+"components.yaml")
+	return cmp.Or(builtin[kind.ManifestLabel(name)].file, kind.ManifestLabel("components.yaml"))
 }
 
 // builtin says where on GitHub the providers of clusterctl v1.10 to v1.14 are released, by manifest label.

@@ -56,7 +56,7 @@ type Type struct {
 
 // The seven kinds.
 var (
-	Core             = Type{"CoreProvider", "coreproviders", "core", ""}
+	Core             = Type{"CoreProvider", "coreproviders", "core", "core-"}
 	Bootstrap        = Type{"BootstrapProvider", "bootstrapproviders", "bootstrap", "bootstrap-"}
 	ControlPlane     = Type{"ControlPlaneProvider", "controlplaneproviders", "control-plane", "control-plane-"}
 	Infrastructure   = Type{"InfrastructureProvider", "infrastructureproviders", "infrastructure", "infrastructure-"}
@@ -69,7 +69,13 @@ var (
 var Types = []Type{Core, Bootstrap, ControlPlane, Infrastructure, IPAM, RuntimeExtension, Addon}
 
 // ManifestLabel is the value of [ProviderLabel] on the components of the named provider.
-func (t Type) ManifestLabel(name string) string { return t.labelPrefix + name }
+// A misnamed core has a prefix too, so that it never shares a label with another provider.
+func (t Type) ManifestLabel(name string) string {
+	if t == Core && name == CoreName {
+		return name
+	}
+	return t.labelPrefix + name
+}
 
 // Words lists every spelling of Word that the Cluster API operator has used.
 func (t Type) Words() []string {

@@ -113,7 +113,7 @@ func (a *Applier) planOne(ctx context.Context, plan *Plan, kind *kind, object *o
 		return nil, problem.Stalled(providers.ReasonNameTaken, "it exists and is not this provider's: delete it, hand it over with the label %s=%s, or leave it out by patching in the annotation %s",
 			providers.ProviderLabel, plan.set.label, providers.SkipAnnotation).Unwatched()
 	}
-	if plan.mode == Bridge && object.wave >= ownResources && (live != nil || !lists(inventory, object.component()) || kind == nil) {
+	if plan.mode == Bridge && (object.wave == entrances || object.wave == ownResources && (live != nil || kind == nil)) {
 		return nil, nil // The old controller would not understand it.
 	}
 	if live != nil {
@@ -162,7 +162,9 @@ func (c *change) fit(ctx context.Context, plan *Plan) (err error) {
 
 // mayTake accepts what we, the Cluster API operator or clusterctl made for this provider, even if it has lost its marks.
 func (s *Set) mayTake(live *header, inInventory bool) bool {
-	return ownerOf(live) == s.owner || live.Labels[providers.ProviderLabel] == s.label || inInventory && ownerOf(live) == ""
+	// An aggregated role that is deleted while Kubernetes updates its rules comes back with nothing else.
+	husk := len(live.ManagedFields) == 1 && live.ManagedFields[0].Manager == "clusterrole-aggregation-controller"
+	return husk || ownerOf(live) == s.owner || live.Labels[providers.ProviderLabel] == s.label || inInventory && ownerOf(live) == ""
 }
 
 // place corrects what rendering has guessed about the kind's scope.

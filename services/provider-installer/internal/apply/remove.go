@@ -1,8 +1,10 @@
 package apply
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -99,15 +101,8 @@ func (a *Applier) Everything(ctx context.Context, provider providers.Provider, i
 // Remove deletes objects in the reverse of the order in which they were applied.
 // If patient, it keeps the controller for as long as a finalizer holds an object that may need it.
 func (a *Applier) Remove(ctx context.Context, found []Found, patient bool) error {
-	removalWave := func(f Found) wave {
-		kind := kindNameOf(f.Component)
-		if builtIn[kind.GroupVersion()] == nil && kind.Group != render.CertManagerGroup {
-			return max(waveOf(kind.GroupKind(), nil), ownResources)
-		}
-		return waveOf(kind.GroupKind(), nil)
-	}
 	for wave := entrances; wave >= foundations; wave-- {
-		doomed := slices.DeleteFunc(slices.Clone(found), func(f Found) bool { return removalWave(f) != wave })
+		doomed := slices.DeleteFunc(slices.Clone(found), func(f Found) bool { return f.wave() != wave })
 		slices.SortFunc(doomed, func(a, b Found) int { return cmp.Compare(a.String(), b.String()) })
 		if err := each(doomed, func(_ int, f Found) error {
 			if err := f.kind.headers.Delete(ctx, f.live); err != nil {
@@ -124,6 +119,23 @@ func (a *Applier) Remove(ctx context.Context, found []Found, patient bool) error
 		}
 	}
 	return nil
+}
+
+func (f Found) wave() wave {
+	kind := kindNameOf(f.Component)
+	switch {
+	case builtIn[kind.GroupVersion()] == nil && kind.Group != render.CertManagerGroup:
+		return max(waveOf(kind.GroupKind(), nil), ownResources)
+	case slices.ContainsFunc(f.live.ManagedFields, setsAggregationRule):
+		// It goes before the roles that it gathers. Kubernetes answers their deletion with an apply, which would bring it back.
+		return definitions
+	}
+	return waveOf(kind.GroupKind(), nil)
+}
+
+func setsAggregationRule(entry metav1.ManagedFieldsEntry) bool {
+	fields, err := json.Marshal(entry.FieldsV1)
+	return err == nil && bytes.Contains(fields, []byte(`"f:aggregationRule"`))
 }
 
 // Orphan keeps the garbage collector from objects that still have the Cluster API operator's owner reference.

@@ -1,12 +1,18 @@
 package controller_test
 
 import (
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	tracev1 "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/protobuf/proto"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,9 +28,13 @@ func TestProviders(t *testing.T) {
 	t.Parallel()
 	c := testkit.Start(t, testkit.Options{Nodes: 1})
 	internet := providertest.NewInternet(t)
+	collector, spans := collectSpans(t)
 	values := filepath.Join(t.TempDir(), "values.json")
 	require.NoError(t, os.WriteFile(values, []byte(asJSON(c, map[string]any{
-		"env":               []corev1.EnvVar{{Name: "HTTPS_PROXY", Value: internet.Proxy.String()}},
+		"env": []corev1.EnvVar{
+			{Name: "HTTPS_PROXY", Value: internet.Proxy.String()},
+			{Name: "OTEL_EXPORTER_OTLP_ENDPOINT", Value: collector}, {Name: "OTEL_BSP_SCHEDULE_DELAY", Value: "200"},
+		},
 		"caBundle":          internet.CA,
 		"secretNamespaces":  []string{"vault"},
 		"githubTokenSecret": "github",
@@ -68,7 +78,8 @@ func TestProviders(t *testing.T) {
 			"the example is accepted": func(t *testing.T, c *testkit.Cluster) {
 				assert.Equal(t, 4, countAccepted(t, c, "../../examples/docker.yaml"))
 			},
-			"Orphan leaves the provider running": orphans,
+			"what clusterctl installed outlasts a failed takeover": leavesWhatItNeverTookOver,
+			"Orphan leaves the provider running":                   orphans,
 		} {
 			c.Run(name, func(t *testing.T, c *testkit.Cluster) {
 				t.Parallel()
@@ -82,6 +93,32 @@ func TestProviders(t *testing.T) {
 	c.Run("fault 11: contracts are judged against the installed core", checksContracts)
 	c.Run("fault 17: deletion waits for Clusters and dependents", deletionWaits)
 	assert.Empty(t, c.Requests().By(c.User(service)).Denied())
+	c.Eventually(func(t *assert.CollectT) {
+		for _, name := range []string{"preflight", "fetch", "render", "apply", "prune", "report", "delete"} {
+			_, seen := spans.Load(name)
+			assert.True(t, seen, "no span named %s", name)
+		}
+	})
+}
+
+// collectSpans serves OTLP, and notes the names of the spans.
+func collectSpans(t *testing.T) (url string, names *sync.Map) {
+	names = &sync.Map{}
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		var traces tracev1.TracesData
+		if body, err := io.ReadAll(r.Body); err != nil || proto.Unmarshal(body, &traces) != nil {
+			return // Some tests kill the sender.
+		}
+		for _, resource := range traces.ResourceSpans {
+			for _, scope := range resource.ScopeSpans {
+				for _, span := range scope.Spans {
+					names.Store(span.Name, nil)
+				}
+			}
+		}
+	}))
+	t.Cleanup(server.Close)
+	return server.URL, names
 }
 
 func waitsForCore(t *testing.T, c *testkit.Cluster) {

@@ -17,7 +17,8 @@ func (p *pass) delete(ctx context.Context) error {
 		return nil
 	}
 	winner := p.cluster.Winner(p.provider.Type(), p.provider.GetName())
-	installed := p.installed != "" && winner != nil && winner.GetUID() == p.provider.GetUID()
+	// clusterctl's inventory is no proof here: this object may never have taken over what clusterctl installed.
+	installed := p.status.InstalledVersion != "" && winner != nil && winner.GetUID() == p.provider.GetUID()
 	found, err := p.applier.Everything(ctx, p.provider, installed)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"shoal.dev/shared/api/providers"
 	"shoal.dev/shared/testkit"
@@ -17,8 +18,22 @@ func deletesOnlyItsOwn(t *testing.T, c *testkit.Cluster) {
 	declare(c, providers.Infrastructure, "again/twice", fromConfigMaps("v1.0.0"))
 	assert.Contains(t, testkit.WaitReason[infra](c, "again/twice", providers.ReasonDuplicate).Message, "InfrastructureProvider twice/twice")
 	remove[infra](c, "again/twice")
+	declare(c, providers.Core, "twice/infrastructure-twice", fromConfigMaps("v1.0.0"))
+	testkit.WaitReason[core](c, "twice/infrastructure-twice", providers.ReasonCoreName)
+	remove[core](c, "twice/infrastructure-twice")
 	testkit.WaitReady[infra](c, key)
 	assert.Empty(t, writesTo(c, "twice", requests()))
+}
+
+func leavesWhatItNeverTookOver(t *testing.T, c *testkit.Cluster) {
+	const labels = `{clusterctl.cluster.x-k8s.io: "", cluster.x-k8s.io/provider: infrastructure-by-hand}`
+	namespace(c, "by-hand")
+	c.Apply("{apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3, kind: Provider, version: v1.0.0, metadata: {name: infrastructure-by-hand, namespace: by-hand, labels: " + labels + "}}")
+	c.Apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: by-hand, namespace: by-hand, labels: " + labels + "}}")
+	declare(c, providers.Infrastructure, "by-hand/by-hand", fromConfigMaps("v1.0.0"))
+	testkit.WaitStalled[infra](c, "by-hand/by-hand")
+	remove[infra](c, "by-hand/by-hand")
+	assert.True(t, testkit.Exists[*corev1.ServiceAccount](c, "by-hand/by-hand"))
 }
 
 func orphans(t *testing.T, c *testkit.Cluster) {

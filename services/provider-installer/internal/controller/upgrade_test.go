@@ -20,7 +20,10 @@ import (
 func upgradesSafely(t *testing.T, c *testkit.Cluster) {
 	const crd = "widgets.safe.example.com"
 	old := small{Name: "safe", Version: "v1.0.0", Extra: "{apiVersion: v1, kind: ConfigMap, metadata: {name: old}}"}
-	next := small{Name: "safe", Version: "v1.1.0", Stored: []string{"v1", "v2"}, Extra: "{apiVersion: v1, kind: ConfigMap, metadata: {name: new}}"}
+	next := small{Name: "safe", Version: "v1.1.0", Stored: []string{"v1", "v2"}, Extra: `
+{apiVersion: v1, kind: ConfigMap, metadata: {name: new}}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: safe}}`}
 	key := installInfra(c, old, next)
 	pod := testkit.List[*corev1.Pod](c, "safe", "")[0]
 	webhookPath := func() string {
@@ -37,6 +40,7 @@ func upgradesSafely(t *testing.T, c *testkit.Cluster) {
 	assert.Equal(t, metav1.ConditionFalse, cluster.Condition(stuck, providers.ConditionUpgraded).Status)
 	assert.Nil(t, testkit.Get[*corev1.Pod](c, "safe/"+pod.Name).DeletionTimestamp)
 	assert.Equal(t, "/v1.0.0", webhookPath())
+	assert.False(t, testkit.Exists[*admissionv1.MutatingWebhookConfiguration](c, "safe"), "the old controller couldn't answer it")
 	assert.Len(t, testkit.Get[*rbacv1.ClusterRole](c, "safe").Rules, 2, "both controllers have their rights")
 	assert.Equal(t, []string{"v1"}, storedVersions(c, crd))
 	assert.True(t, testkit.Exists[*corev1.ConfigMap](c, "safe/old"))

@@ -3,6 +3,7 @@ package providertest
 import (
 	"crypto/tls"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -45,6 +46,7 @@ func NewInternet(t testing.TB) *Internet {
 		internet.ServeHTTP(w, r)
 	}))
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0) // Tests break handshakes on purpose.
 	server.StartTLS()
 	t.Cleanup(server.Close)
 
