@@ -84,10 +84,11 @@ func testDeleteWaits(t *testing.T) {
 	config := onEachNode(t, containerdConfig)
 	cluster.Kubectl(t, "delete", "runtimerollout", gVisor, "--wait=false")
 	kindcluster.Eventually(t, "the rollout names the pods that it waits for", func(t *assert.CollectT) {
-		ready := meta.FindStatusCondition(getRollout(t, gVisor).Status.Conditions, v1alpha1.ConditionReady)
-		require.NotNil(t, ready)
-		assert.Contains(t, ready.Message, "default/first")
-		assert.Contains(t, ready.Message, "default/second")
+		status := getRollout(t, gVisor).Status
+		require.Len(t, status.ActiveNodes, 2)
+		assert.Contains(t, status.ActiveNodes[0].Message, "default/first")
+		assert.Contains(t, status.ActiveNodes[1].Message, "default/second")
+		assert.Contains(t, meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady).Message, "default/first")
 	})
 	assert.Equal(t, config, onEachNode(t, containerdConfig))
 }
