@@ -77,4 +77,7 @@ type NodeNote struct {
 	Reason string `json:"reason"`
 	// +optional
 	Message string `json:"message,omitempty"`
+	// The failure counts toward maxFailed, also once its node has been deleted.
+	// +optional
+	Halts bool `json:"halts,omitempty"`
 }

@@ -226,7 +226,7 @@ spec:
                                         - type: string
                                         description: Specifies the output format of
                                           the exposed resources, defaults to "1"
-                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9][0-9]?))?$
                                         x-kubernetes-int-or-string: true
                                       resource:
                                         description: 'Required: resource to select'
@@ -415,6 +415,8 @@ spec:
                                       Examples: For volume /dev/sda1, you specify the partition as "1".
                                       Similarly, the volume partition for /dev/sda is "0" (or you can leave the property empty).
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   readOnly:
                                     description: |-
@@ -605,6 +607,8 @@ spec:
                                       This might be in conflict with other options that affect the file
                                       mode, like fsGroup, and the result can be other mode bits set.
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   defaultUser:
                                     description: |-
@@ -638,6 +642,8 @@ spec:
                                             This might be in conflict with other options that affect the file
                                             mode, like fsGroup, and the result can be other mode bits set.
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         path:
                                           description: |-
@@ -739,6 +745,8 @@ spec:
                                       This might be in conflict with other options that affect the file
                                       mode, like fsGroup, and the result can be other mode bits set.
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   defaultUser:
                                     description: |-
@@ -782,6 +790,8 @@ spec:
                                             This might be in conflict with other options that affect the file
                                             mode, like fsGroup, and the result can be other mode bits set.
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         path:
                                           description: 'Required: Path is  the relative
@@ -807,7 +817,7 @@ spec:
                                               description: Specifies the output format
                                                 of the exposed resources, defaults
                                                 to "1"
-                                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9][0-9]?))?$
                                               x-kubernetes-int-or-string: true
                                             resource:
                                               description: 'Required: resource to
@@ -853,6 +863,8 @@ spec:
                                       This field has no effect on Windows.
                                       This field is alpha and requires EmptyDirVolumeMode featuregate to be enabled.
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   sizeLimit:
                                     anyOf:
@@ -865,7 +877,7 @@ spec:
                                       the SizeLimit specified here and the sum of memory limits of all containers in a pod.
                                       The default is nil which means that the limit is undefined.
                                       More info: https://kubernetes.io/docs/concepts/storage/volumes#emptydir
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9][0-9]?))?$
                                     x-kubernetes-int-or-string: true
                                 type: object
                               ephemeral:
@@ -1049,7 +1061,7 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
-                                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9][0-9]?))?$
                                                   x-kubernetes-int-or-string: true
                                                 description: |-
                                                   Limits describes the maximum amount of compute resources allowed.
@@ -1060,7 +1072,7 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
-                                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9][0-9]?))?$
                                                   x-kubernetes-int-or-string: true
                                                 description: |-
                                                   Requests describes the minimum amount of compute resources required.
@@ -1165,6 +1177,8 @@ spec:
                                   lun:
                                     description: 'lun is Optional: FC target lun number'
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   readOnly:
                                     description: |-
@@ -1274,6 +1288,8 @@ spec:
                                       Similarly, the volume partition for /dev/sda is "0" (or you can leave the property empty).
                                       More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   pdName:
                                     description: |-
@@ -1435,6 +1451,8 @@ spec:
                                   lun:
                                     description: lun represents iSCSI Target Lun number.
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   portals:
                                     description: |-
@@ -1579,6 +1597,8 @@ spec:
                                       This might be in conflict with other options that affect the file
                                       mode, like fsGroup, and the result can be other mode bits set.
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   defaultUser:
                                     description: |-
@@ -1727,6 +1747,8 @@ spec:
                                                       This might be in conflict with other options that affect the file
                                                       mode, like fsGroup, and the result can be other mode bits set.
                                                     format: int32
+                                                    maximum: 2147483647
+                                                    minimum: -2147483648
                                                     type: integer
                                                   path:
                                                     description: |-
@@ -1806,6 +1828,8 @@ spec:
                                                       This might be in conflict with other options that affect the file
                                                       mode, like fsGroup, and the result can be other mode bits set.
                                                     format: int32
+                                                    maximum: 2147483647
+                                                    minimum: -2147483648
                                                     type: integer
                                                   path:
                                                     description: 'Required: Path is  the
@@ -1833,7 +1857,7 @@ spec:
                                                         description: Specifies the
                                                           output format of the exposed
                                                           resources, defaults to "1"
-                                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9][0-9]?))?$
                                                         x-kubernetes-int-or-string: true
                                                       resource:
                                                         description: 'Required: resource
@@ -1952,6 +1976,8 @@ spec:
                                                 `kubernetes.io` signers will never issue certificates with a lifetime
                                                 longer than 24 hours.
                                               format: int32
+                                              maximum: 2147483647
+                                              minimum: -2147483648
                                               type: integer
                                             signerName:
                                               description: Kubelet's generated CSRs
@@ -2016,6 +2042,8 @@ spec:
                                                       This might be in conflict with other options that affect the file
                                                       mode, like fsGroup, and the result can be other mode bits set.
                                                     format: int32
+                                                    maximum: 2147483647
+                                                    minimum: -2147483648
                                                     type: integer
                                                   path:
                                                     description: |-
@@ -2293,6 +2321,8 @@ spec:
                                       This might be in conflict with other options that affect the file
                                       mode, like fsGroup, and the result can be other mode bits set.
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   defaultUser:
                                     description: |-
@@ -2326,6 +2356,8 @@ spec:
                                             This might be in conflict with other options that affect the file
                                             mode, like fsGroup, and the result can be other mode bits set.
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         path:
                                           description: |-
@@ -2573,7 +2605,7 @@ spec:
                                         - type: string
                                         description: Specifies the output format of
                                           the exposed resources, defaults to "1"
-                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9][0-9]?))?$
                                         x-kubernetes-int-or-string: true
                                       resource:
                                         description: 'Required: resource to select'
@@ -2762,6 +2794,8 @@ spec:
                                       Examples: For volume /dev/sda1, you specify the partition as "1".
                                       Similarly, the volume partition for /dev/sda is "0" (or you can leave the property empty).
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   readOnly:
                                     description: |-
@@ -2952,6 +2986,8 @@ spec:
                                       This might be in conflict with other options that affect the file
                                       mode, like fsGroup, and the result can be other mode bits set.
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   defaultUser:
                                     description: |-
@@ -2985,6 +3021,8 @@ spec:
                                             This might be in conflict with other options that affect the file
                                             mode, like fsGroup, and the result can be other mode bits set.
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         path:
                                           description: |-
@@ -3086,6 +3124,8 @@ spec:
                                       This might be in conflict with other options that affect the file
                                       mode, like fsGroup, and the result can be other mode bits set.
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   defaultUser:
                                     description: |-
@@ -3129,6 +3169,8 @@ spec:
                                             This might be in conflict with other options that affect the file
                                             mode, like fsGroup, and the result can be other mode bits set.
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         path:
                                           description: 'Required: Path is  the relative
@@ -3154,7 +3196,7 @@ spec:
                                               description: Specifies the output format
                                                 of the exposed resources, defaults
                                                 to "1"
-                                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9][0-9]?))?$
                                               x-kubernetes-int-or-string: true
                                             resource:
                                               description: 'Required: resource to
@@ -3200,6 +3242,8 @@ spec:
                                       This field has no effect on Windows.
                                       This field is alpha and requires EmptyDirVolumeMode featuregate to be enabled.
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   sizeLimit:
                                     anyOf:
@@ -3212,7 +3256,7 @@ spec:
                                       the SizeLimit specified here and the sum of memory limits of all containers in a pod.
                                       The default is nil which means that the limit is undefined.
                                       More info: https://kubernetes.io/docs/concepts/storage/volumes#emptydir
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9][0-9]?))?$
                                     x-kubernetes-int-or-string: true
                                 type: object
                               ephemeral:
@@ -3396,7 +3440,7 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
-                                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9][0-9]?))?$
                                                   x-kubernetes-int-or-string: true
                                                 description: |-
                                                   Limits describes the maximum amount of compute resources allowed.
@@ -3407,7 +3451,7 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
-                                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9][0-9]?))?$
                                                   x-kubernetes-int-or-string: true
                                                 description: |-
                                                   Requests describes the minimum amount of compute resources required.
@@ -3512,6 +3556,8 @@ spec:
                                   lun:
                                     description: 'lun is Optional: FC target lun number'
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   readOnly:
                                     description: |-
@@ -3621,6 +3667,8 @@ spec:
                                       Similarly, the volume partition for /dev/sda is "0" (or you can leave the property empty).
                                       More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   pdName:
                                     description: |-
@@ -3782,6 +3830,8 @@ spec:
                                   lun:
                                     description: lun represents iSCSI Target Lun number.
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   portals:
                                     description: |-
@@ -3926,6 +3976,8 @@ spec:
                                       This might be in conflict with other options that affect the file
                                       mode, like fsGroup, and the result can be other mode bits set.
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   defaultUser:
                                     description: |-
@@ -4074,6 +4126,8 @@ spec:
                                                       This might be in conflict with other options that affect the file
                                                       mode, like fsGroup, and the result can be other mode bits set.
                                                     format: int32
+                                                    maximum: 2147483647
+                                                    minimum: -2147483648
                                                     type: integer
                                                   path:
                                                     description: |-
@@ -4153,6 +4207,8 @@ spec:
                                                       This might be in conflict with other options that affect the file
                                                       mode, like fsGroup, and the result can be other mode bits set.
                                                     format: int32
+                                                    maximum: 2147483647
+                                                    minimum: -2147483648
                                                     type: integer
                                                   path:
                                                     description: 'Required: Path is  the
@@ -4180,7 +4236,7 @@ spec:
                                                         description: Specifies the
                                                           output format of the exposed
                                                           resources, defaults to "1"
-                                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9][0-9]?))?$
                                                         x-kubernetes-int-or-string: true
                                                       resource:
                                                         description: 'Required: resource
@@ -4299,6 +4355,8 @@ spec:
                                                 `kubernetes.io` signers will never issue certificates with a lifetime
                                                 longer than 24 hours.
                                               format: int32
+                                              maximum: 2147483647
+                                              minimum: -2147483648
                                               type: integer
                                             signerName:
                                               description: Kubelet's generated CSRs
@@ -4363,6 +4421,8 @@ spec:
                                                       This might be in conflict with other options that affect the file
                                                       mode, like fsGroup, and the result can be other mode bits set.
                                                     format: int32
+                                                    maximum: 2147483647
+                                                    minimum: -2147483648
                                                     type: integer
                                                   path:
                                                     description: |-
@@ -4640,6 +4700,8 @@ spec:
                                       This might be in conflict with other options that affect the file
                                       mode, like fsGroup, and the result can be other mode bits set.
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   defaultUser:
                                     description: |-
@@ -4673,6 +4735,8 @@ spec:
                                             This might be in conflict with other options that affect the file
                                             mode, like fsGroup, and the result can be other mode bits set.
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         path:
                                           description: |-
@@ -5086,7 +5150,7 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
-                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9][0-9]?))?$
                         x-kubernetes-int-or-string: true
                       description: What a sandbox costs on top of its containers.
                       type: object
@@ -5318,6 +5382,10 @@ spec:
                   description: NodeNote says what is happening on a node, or what
                     went wrong there.
                   properties:
+                    halts:
+                      description: The failure counts toward maxFailed, also once
+                        its node has been deleted.
+                      type: boolean
                     message:
                       type: string
                     name:
@@ -5399,6 +5467,10 @@ spec:
                   description: NodeNote says what is happening on a node, or what
                     went wrong there.
                   properties:
+                    halts:
+                      description: The failure counts toward maxFailed, also once
+                        its node has been deleted.
+                      type: boolean
                     message:
                       type: string
                     name:
@@ -5424,36 +5496,52 @@ spec:
                   available:
                     description: Nodes that accept sandboxes, at any revision.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   failed:
                     description: Nodes whose install or removal failed.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   pending:
                     description: Selected nodes that wait for their turn.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   removing:
                     description: Nodes that are no longer selected and still have
                       the runtime.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   selected:
                     description: Nodes that should have the runtime.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   skipped:
                     description: Selected nodes that were passed over.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   updated:
                     description: Selected nodes that are verified at the current revision.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   working:
                     description: Selected nodes that are being installed, upgraded
                       or repaired.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                 required:
                 - available
@@ -5481,6 +5569,8 @@ spec:
                       type: string
                     nodes:
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                     revision:
                       type: string
@@ -5495,6 +5585,10 @@ spec:
                   description: NodeNote says what is happening on a node, or what
                     went wrong there.
                   properties:
+                    halts:
+                      description: The failure counts toward maxFailed, also once
+                        its node has been deleted.
+                      type: boolean
                     message:
                       type: string
                     name:
