@@ -2,7 +2,9 @@ package rollout
 
 import (
 	"slices"
+	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -76,7 +78,11 @@ func validate(spec *v1alpha1.RuntimeRolloutSpec) field.ErrorList {
 	for i, key := range spec.StartupTaints {
 		faults = append(faults, metavalidation.ValidateLabelName(key, root.Child("startupTaints").Index(i))...)
 	}
+	faults = append(faults, validateTolerations(spec.Tolerations, root.Child("tolerations"))...)
 	for i, class := range spec.RuntimeClasses {
+		if strings.HasPrefix(class.Name, nodepod.VerificationClass("")) {
+			faults = append(faults, field.Invalid(root.Child("runtimeClasses").Index(i).Child("name"), class.Name, "such names are kept for verification pods"))
+		}
 		faults = append(faults, metavalidation.ValidateLabels(class.NodeSelector, root.Child("runtimeClasses").Index(i).Child("nodeSelector"))...)
 	}
 	if spec.Adopt != nil {
@@ -91,6 +97,24 @@ func validate(spec *v1alpha1.RuntimeRolloutSpec) field.ErrorList {
 		}
 		faults = append(faults, validateStages(spec.Commands.Install, root.Child("commands", "install"))...)
 		faults = append(faults, validateStages(spec.Commands.Uninstall, root.Child("commands", "uninstall"))...)
+	}
+	return faults
+}
+
+// validateTolerations stands in for the API server, which never sees these in a pod. A mistyped one would silently tolerate nothing.
+func validateTolerations(tolerations []corev1.Toleration, path *field.Path) (faults field.ErrorList) {
+	operators := []corev1.TolerationOperator{corev1.TolerationOpEqual, corev1.TolerationOpExists}
+	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
+	for i, toleration := range tolerations {
+		if toleration.Operator != "" && !slices.Contains(operators, toleration.Operator) {
+			faults = append(faults, field.NotSupported(path.Index(i).Child("operator"), toleration.Operator, operators))
+		}
+		if toleration.Effect != "" && !slices.Contains(effects, toleration.Effect) {
+			faults = append(faults, field.NotSupported(path.Index(i).Child("effect"), toleration.Effect, effects))
+		}
+		if toleration.Key != "" || toleration.Operator != corev1.TolerationOpExists {
+			faults = append(faults, metavalidation.ValidateLabelName(toleration.Key, path.Index(i).Child("key"))...)
+		}
 	}
 	return faults
 }
