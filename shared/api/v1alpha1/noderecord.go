@@ -55,6 +55,9 @@ type NodeWork struct {
 	// Steps are those still to do. The first is in progress, since Since.
 	Steps []NodeStep `json:"steps"`
 	Since time.Time  `json:"since"`
+	// Declines counts the pods that met a live sandbox and changed nothing. Declined is what the last of them said.
+	Declines uint   `json:"declines,omitempty"`
+	Declined string `json:"declined,omitempty"`
 }
 
 // StepKind is one kind of a task's steps.

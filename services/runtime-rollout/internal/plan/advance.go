@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,13 +18,14 @@ func (p *planner) advance(n *node) {
 	acting := pod != nil && (pod.State == PodRunning || pod.Terminating && pod.State != PodDone)
 	succeeded := pod != nil && pod.State == PodDone
 	switch {
-	case n.Leaving && (!n.ready() || !acting && !succeeded), p.obsolete(n) && !acting && !succeeded:
+	case n.Leaving && (!n.ready() || !acting && !succeeded), p.obsolete(n) && !acting && !succeeded,
+		p.Revisions[work.Revision] == nil && !acting:
 		p.withdraw(n)
 	case p.staysDown(n):
 		p.abort(n, pod, reasonNotReady, "the node went NotReady during the "+strings.ToLower(string(work.Task)))
 	case work.Steps[0].Kind == v1alpha1.StepVacate:
 		p.vacate(n)
-	case succeeded:
+	case succeeded || p.waived(work.Steps[0]) && p.Revisions[work.Revision] != nil:
 		if n.ready() {
 			p.nextStep(n)
 		}
@@ -79,11 +81,11 @@ func (p *planner) vacate(n *node) {
 
 func (p *planner) nextStep(n *node) {
 	work := n.record.Work
-	if len(work.Steps) > 1 {
+	if rest := slices.DeleteFunc(slices.Clone(work.Steps[1:]), p.waived); len(rest) > 0 {
 		if p.noteTouch(n) {
 			n.edit().Lost = true
 		}
-		p.enter(n, work.Steps[1:], p.Now)
+		p.enter(n, rest, p.Now)
 		return
 	}
 
@@ -102,6 +104,11 @@ func (p *planner) nextStep(n *node) {
 	if work.Revision == p.Target {
 		record.Failure = nil
 	}
+}
+
+// waived says that the spec has stopped asking for the step since the task began.
+func (p *planner) waived(step v1alpha1.NodeStep) bool {
+	return step.Kind == v1alpha1.StepVerify && p.spec.Strategy.Verification == nil
 }
 
 func (p *planner) enter(n *node, steps []v1alpha1.NodeStep, since time.Time) {

@@ -38,7 +38,7 @@ func (p *planner) changes() []Change {
 
 func (p *planner) podToStart(n *node) *Start {
 	work := n.record.Work
-	if work == nil || vacating(n) || !p.due(work.Since) ||
+	if work == nil || vacating(n) || p.waived(work.Steps[0]) || !p.due(work.Since) ||
 		slices.ContainsFunc(p.Pods[n.Name], func(pod *Pod) bool { return !pod.ended() }) || p.currentPod(n) != nil {
 		return nil
 	}

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// busyDelay is the wait after the agent has met a sandbox that the API doesn't show.
+	// busyDelay is the wait after the agent has met a sandbox. It doubles, since a sandbox may live for months.
 	busyDelay     = 10 * time.Second
+	maxBusyDelay  = 5 * time.Minute
 	maxCauseBytes = 500
 )
 
@@ -23,13 +24,14 @@ func (p *planner) stepFailed(n *node, pod *Pod) {
 	probed := work.Steps[0].Kind == v1alpha1.StepProbe && pod.State == PodUnfit
 	switch {
 	case pod.State == PodBusy:
-		p.enter(n, work.Steps, p.Now.Add(busyDelay))
+		p.enter(n, work.Steps, p.Now.Add(min(busyDelay<<min(work.Declines, 10), maxBusyDelay)))
+		n.record.Work.Declines, n.record.Work.Declined = work.Declines+1, kit.Truncate(pod.Message, maxCauseBytes)
 	case probed && work.Task == v1alpha1.TaskAdopt:
 		n.edit().Work, n.edit().NotAdoptable = nil, true
 	case probed:
 		n.edit().Work, n.edit().Lost = nil, true
 	default:
-		untouched := n.record.Touched != work.Revision
+		untouched := n.record.Touched != work.Revision && (n.record.Failure == nil || n.record.Failure.Skipped)
 		p.abort(n, pod, pod.Reason, pod.Message)
 		if work.Task == v1alpha1.TaskRepair && (pod.State == PodUnfit || pod.State == PodUndone) {
 			n.edit().Lost = true
@@ -42,8 +44,14 @@ func (p *planner) stepFailed(n *node, pod *Pod) {
 
 func (p *planner) timedOut(n *node, pod *Pod) {
 	reason, message := "TimedOut", fmt.Sprintf("%s didn't end within strategy.nodeTimeout (%s)", describe(n.record.Work), p.spec.Strategy.NodeTimeout.Duration)
-	if pod != nil && pod.State == PodStuck {
+	switch {
+	case pod == nil:
+		message += ": its pod could not be created; the rollout's Events say why"
+	case pod.State == PodStuck:
 		reason, message = pod.Reason, message+": "+pod.Message
+	case pod.State == PodPending:
+		// A slow pull, or a sandbox that can't be created, leaves no trace in a pod's status.
+		message += ": its pod never started; the Events of pod " + pod.Name + " say why"
 	}
 	p.abort(n, pod, reason, message)
 }

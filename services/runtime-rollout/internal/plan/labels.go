@@ -48,7 +48,9 @@ func (p *planner) relabel(n *node, keys labelKeys, start *Start) map[string]*str
 	r.set(keys.revision, n.record.Revision)
 
 	// A node pool sets the label in advance, for an autoscaler to see. The start-up taint keeps pods off meanwhile.
-	if preset := n.record.Revision == "" && !p.deleting && p.startupTainted(n); !preset {
+	// It does go from a node that must be emptied, as that waits for the label to be gone.
+	emptying := vacating(n) || !n.wanted && n.hasFiles()
+	if preset := n.record.Revision == "" && !p.deleting && p.startupTainted(n) && !emptying; !preset {
 		for i, handler := range p.handlers {
 			value := ""
 			if p.open(n) && slices.Contains(n.record.Handlers, handler) && p.keeps(n, handler) {

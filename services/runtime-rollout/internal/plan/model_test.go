@@ -94,14 +94,34 @@ func (m *model) checkedMove(t *rapid.T) plan.Plan {
 		const groups = 2
 		require.LessOrEqual(t, len(after), groups+m.verified()+m.removed, "the window grows only with verified nodes")
 	}
+	m.checkHalt(t, next)
 	m.checkNodes(t)
 	return next
+}
+
+// checkHalt expects a halt once an install has failed before any succeeded, or too many have failed.
+func (m *model) checkHalt(t *rapid.T, next plan.Plan) {
+	failed := 0
+	for _, node := range m.nodes {
+		if record := node.Record(rolloutName); record != nil && record.Failure != nil && record.Failure.Halts {
+			failed++
+			if slices.Contains(record.Failure.Goals, m.target) && m.verified() == 0 {
+				require.NotEmpty(t, next.Status.Halt, "the first node has failed")
+			}
+		}
+	}
+	if failed >= m.rollout.Spec.Strategy.MaxFailed.IntValue() {
+		require.NotEmpty(t, next.Status.Halt, "maxFailed nodes have failed")
+	}
 }
 
 func (m *model) checkChange(t *rapid.T, next plan.Plan, change plan.Change) {
 	start := change.Start
 	if start == nil {
 		return
+	}
+	if start.Work.Steps[0].Kind == v1alpha1.StepVerify {
+		require.NotNil(t, m.rollout.Spec.Strategy.Verification, "the pod can be built")
 	}
 	if start.Fresh && start.Work.Task == v1alpha1.TaskJoin && next.Status.Halt != "" && start.Work.Revision == m.target {
 		require.Equal(t, m.target, m.rollout.Status.LastGoodRevision, "in a halt, a new node gets only a good revision")
@@ -111,17 +131,30 @@ func (m *model) checkChange(t *rapid.T, next plan.Plan, change plan.Change) {
 		return
 	}
 	runtime := m.revisions[start.Work.Revision]
-	for _, sandbox := range m.sandboxes[change.Node.Name] {
-		kept := start.Work.Task != v1alpha1.TaskUninstall && runtime.Commands == nil && slices.Contains(runtime.HandlerNames(), sandbox.Handler)
-		require.True(t, kept, "%s on %s takes the runtime from under %s", start.Work.Task, change.Node.Name, sandbox.Name)
+	keeps := func(handler string) bool {
+		return start.Work.Task != v1alpha1.TaskUninstall && runtime.Commands == nil && slices.Contains(runtime.HandlerNames(), handler)
 	}
+	for _, sandbox := range m.sandboxes[change.Node.Name] {
+		require.True(t, keeps(sandbox.Handler), "%s on %s takes the runtime from under %s", start.Work.Task, change.Node.Name, sandbox.Name)
+	}
+	for _, handler := range schedulable(change.Node) {
+		require.True(t, keeps(handler), "the label goes in an earlier plan, or a sandbox could slip in")
+	}
+}
+
+// schedulable lists the handlers whose pods could land on the node.
+func schedulable(node *plan.Node) []string {
+	if len(node.Taints) > 0 {
+		return nil
+	}
+	return served(node)
 }
 
 func (m *model) checkNodes(t *rapid.T) {
 	controlPlanes := 0
 	for _, node := range m.nodes {
 		record := node.Record(rolloutName)
-		for _, handler := range served(node) {
+		for _, handler := range schedulable(node) {
 			require.NotNil(t, record)
 			require.Contains(t, record.Handlers, handler, "only a verified handler has its label")
 			require.False(t, record.Lost)
@@ -195,7 +228,7 @@ func (m *model) podEvent(t *rapid.T) {
 func (m *model) nodeEvent(t *rapid.T) {
 	event := rapid.SampledFrom([]string{"join", "vanish", "reboot", "reimage", "down", "up", "deselect", "select"}).Draw(t, "event")
 	if event == "join" || len(m.nodes) == 0 {
-		m.join().Taints = []corev1.Taint{{Key: startupTaint, Effect: corev1.TaintEffectNoSchedule}}
+		m.joinPreset()
 		return
 	}
 	switch node := rapid.SampledFrom(m.nodes).Draw(t, "node"); event {
@@ -230,7 +263,7 @@ func (m *model) sandboxEvent(t *rapid.T) {
 		t.Skip()
 	}
 	node := rapid.SampledFrom(m.nodes).Draw(t, "node")
-	if handlers := served(node); len(handlers) > 0 && !node.Unschedulable && rapid.Bool().Draw(t, "starts") {
+	if handlers := schedulable(node); len(handlers) > 0 && !node.Unschedulable && rapid.Bool().Draw(t, "starts") {
 		m.startSandbox(node, rapid.SampledFrom(handlers).Draw(t, "handler"))
 	} else if sandboxes := m.sandboxes[node.Name]; len(sandboxes) > 0 {
 		m.endPod(node.Name, sandboxes[0].Name)
@@ -241,6 +274,9 @@ func (m *model) userEdit(t *rapid.T) {
 	switch edit := rapid.IntRange(0, 20).Draw(t, "edit"); {
 	case edit < 9:
 		m.retarget(fmt.Sprint("v", 1+edit%3))
+	case edit < 11:
+		m.attempts++
+		m.rollout.Spec.Strategy.Verification = []*v1alpha1.Verification{nil, {Image: "test"}}[edit%2]
 	case edit < 14:
 		m.attempts++
 	case edit < 20:
@@ -281,7 +317,7 @@ func (m *model) converges(t *rapid.T) {
 		} else {
 			require.Empty(t, m.installed[node.Name])
 			require.Empty(t, node.Records)
-			require.Empty(t, served(node))
+			require.Empty(t, schedulable(node))
 		}
 	}
 }

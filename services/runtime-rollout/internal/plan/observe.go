@@ -20,7 +20,7 @@ const (
 
 // observe brings the node's record up to date with what has happened since it was written.
 func (p *planner) observe(n *node) {
-	if failure := n.record.Failure; failure != nil && !p.Refused {
+	if failure := n.record.Failure; failure != nil && !p.keepsAttempt() {
 		if failure.Attempt != p.Attempt || !failure.Halts && failure.Boot != n.Boot {
 			n.edit().Failure = nil
 		} else if failure.Reason == reasonNotReady {
@@ -70,7 +70,7 @@ func (p *planner) watchOver(n *node) {
 
 // wentDownAfterUpdate blames the rollout only while it is under way, and only for nodes that it has just changed.
 func (p *planner) wentDownAfterUpdate(n *node) bool {
-	return !n.ready() && !n.Leaving && n.record.Revision == p.Target && p.Rollout.Status.LastGoodRevision != p.Target &&
+	return n.wanted && !n.ready() && !n.Leaving && n.record.Revision == p.Target && p.Rollout.Status.LastGoodRevision != p.Target &&
 		n.ReadySince.Sub(n.record.VerifiedAt) < p.spec.Strategy.NodeTimeout.Duration
 }
 

@@ -109,6 +109,9 @@ func (p *planner) overdue(since time.Time, timeout time.Duration) bool {
 // inPlace says that the payload overwrites its files, so that it can't change under a sandbox.
 func (p *planner) inPlace() bool { return p.target.Commands != nil }
 
+// keepsAttempt says that the edit which changed the attempt was refused, and so retries nothing. A deletion is never refused.
+func (p *planner) keepsAttempt() bool { return p.Refused && !p.deleting }
+
 // orphaning says that the rollout is deleted, and leaves nodes as they are.
 func (p *planner) orphaning() bool {
 	return p.deleting && p.spec.DeletionPolicy == v1alpha1.DeletionOrphan

@@ -14,6 +14,10 @@ type Summary struct {
 	Status v1alpha1.RuntimeRolloutStatus
 	// Outstanding counts the selected nodes that have yet to be brought to the target.
 	Outstanding int
+	// Verified counts the selected nodes that are at the target, also while they are checked after a reboot.
+	Verified int
+	// Passing counts the skipped nodes that are only on their way into the cluster, or out of it.
+	Passing int
 	// Moving counts the nodes with a task in progress, and InWindow those of them that use the window.
 	Moving, InWindow int
 	// Stuck is a node whose pod can't start.
@@ -29,7 +33,7 @@ func (p *planner) summary() Summary {
 		Revision: p.Target, LastGoodRevision: p.Rollout.Status.LastGoodRevision,
 		Attempt: p.Attempt, Halt: p.halt, FailedNodes: p.departed,
 	}}
-	if p.Refused {
+	if p.keepsAttempt() {
 		s.Status.Attempt = p.Rollout.Status.Attempt
 	}
 	byRevision := map[string]int32{}
@@ -57,6 +61,7 @@ func (p *planner) sumUp(n *node, s *Summary) {
 	counts, work, failure := &s.Status.Nodes, n.record.Work, n.record.Failure
 	if n.wanted {
 		counts.Selected++
+		s.Verified += count(n.has(p.Target))
 	}
 	if p.open(n) {
 		counts.Available++
@@ -73,7 +78,7 @@ func (p *planner) sumUp(n *node, s *Summary) {
 	case failure != nil && !failure.Skipped:
 		counts.Failed++
 		s.Outstanding += count(failure.Halts && n.wanted)
-		Note(&s.Status.FailedNodes, n.Name, failure.Reason, failure.Message)
+		list(&s.Status.FailedNodes, v1alpha1.NodeNote{Name: n.Name, Reason: failure.Reason, Message: failure.Message, Halts: failure.Halts})
 	case !n.wanted:
 		if n.hasFiles() || work != nil {
 			counts.Removing++
@@ -92,6 +97,7 @@ func (p *planner) sumUp(n *node, s *Summary) {
 		Note(&s.Status.SkippedNodes, n.Name, failure.Reason, failure.Message)
 	case reason != "":
 		counts.Skipped++
+		s.Passing += count(n.Leaving || p.joining(n) && !n.skipLabelled())
 		Note(&s.Status.SkippedNodes, n.Name, reason, message)
 	default:
 		counts.Pending++
@@ -114,7 +120,7 @@ func (p *planner) noteWork(n *node, s *Summary) {
 			message = "closing the node to new pods"
 		}
 	case work.Since.After(p.Now):
-		reason, message = "WaitingForSandboxes", "the node's runtime still has a sandbox under this rollout's handlers"
+		reason, message = "WaitingForSandboxes", "the node's runtime says that "+work.Declined
 	case pod != nil && pod.State == PodStuck:
 		reason, message = pod.Reason, kit.Truncate(pod.Message, maxCauseBytes)
 		if s.Stuck == nil {
@@ -145,9 +151,13 @@ var activities = map[v1alpha1.NodeTask]string{
 }
 
 // Note adds a node to one of the status' lists, while there is room.
-func Note(list *[]v1alpha1.NodeNote, node, reason, message string) {
-	if len(*list) < v1alpha1.MaxListedNodes {
-		*list = append(*list, v1alpha1.NodeNote{Name: node, Reason: reason, Message: message})
+func Note(notes *[]v1alpha1.NodeNote, node, reason, message string) {
+	list(notes, v1alpha1.NodeNote{Name: node, Reason: reason, Message: message})
+}
+
+func list(notes *[]v1alpha1.NodeNote, note v1alpha1.NodeNote) {
+	if len(*notes) < v1alpha1.MaxListedNodes {
+		*notes = append(*notes, note)
 	}
 }
 

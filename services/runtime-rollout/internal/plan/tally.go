@@ -54,7 +54,7 @@ func (p *planner) count() {
 			groups[n.Group] = true
 		}
 
-		broken := !n.ready() && !n.Leaving && failure != nil && failure.Halts || n.serves() && p.wentDownAfterUpdate(n)
+		broken := failure != nil && failure.Halts && !n.Leaving && (!n.ready() || p.stillStopping(n)) || n.serves() && p.wentDownAfterUpdate(n)
 		switch {
 		case inWindow(work) || broken:
 			p.unavailable++
@@ -74,14 +74,20 @@ func (p *planner) count() {
 	p.good = p.lastGood(serving)
 }
 
+// stillStopping says that the pod of the node's failure may yet restart the runtime, to finish or to undo its change.
+func (p *planner) stillStopping(n *node) bool {
+	pod := p.podNamed(n, n.record.Failure.Pod)
+	return pod != nil && !pod.ended()
+}
+
 // judge halts the rollout if the first node of its kind has failed, or too many have.
 func (p *planner) judge(maxFailed int) {
 	status, standing := &p.Rollout.Status, ""
-	if status.Attempt == p.Attempt || p.Refused {
+	if status.Attempt == p.Attempt || p.keepsAttempt() {
 		standing = status.Halt
 		for _, note := range status.FailedNodes {
 			gone := !slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.Name == note.Name })
-			if gone && (standing != "" || status.LastGoodRevision != p.Target) {
+			if note.Halts && gone && (standing != "" || status.LastGoodRevision != p.Target) {
 				p.departed = append(p.departed, note)
 			}
 		}

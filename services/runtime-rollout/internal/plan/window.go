@@ -11,7 +11,7 @@ const maxBackground = 100
 
 // admit starts the tasks that may start now.
 func (p *planner) admit() {
-	var queue []*node
+	var queue, joining []*node
 	workersRemain := false
 	for i := range p.nodes {
 		n := &p.nodes[i]
@@ -25,8 +25,13 @@ func (p *planner) admit() {
 			continue
 		}
 		reason, _ := p.obstacle(n)
-		if reason == "" && !p.occupied(n) && !p.startOutsideWindow(n) && p.waitsForWindow(n) {
-			queue = append(queue, n)
+		if reason == "" && !p.occupied(n) && !p.startOutsideWindow(n) {
+			if p.waitsForWindow(n) {
+				queue = append(queue, n)
+			}
+			if n.wanted && p.joining(n) {
+				joining = append(joining, n)
+			}
 		}
 		awaited := reason == "" && n.wanted && !n.has(p.Target) && !n.gaveUpOn(p.Target) && !p.joining(n)
 		workersRemain = workersRemain || !n.controlPlane() && (inWindow(n.record.Work) || awaited)
@@ -43,9 +48,9 @@ func (p *planner) admit() {
 			}
 		}
 	}
-	// A new node that the window had no room for is served all the same.
-	for _, n := range queue {
-		if n.record.Work == nil && n.wanted && p.joining(n) {
+	// A new node that the window had no room for, or that has failed with the target, is served all the same.
+	for _, n := range joining {
+		if n.record.Work == nil && (n.record.Failure == nil || !n.record.Failure.Skipped) {
 			p.startBeside(n, v1alpha1.TaskJoin, p.good)
 		}
 	}

@@ -31,6 +31,7 @@ type world struct {
 	target          string
 	attempts        int
 	removed         int
+	refused         bool
 	others          []plan.Peer
 
 	nodes     []*plan.Node
@@ -102,6 +103,14 @@ func (w *world) join() *plan.Node {
 	return node
 }
 
+// joinPreset adds a node as an autoscaler does, with a class's label and a start-up taint.
+func (w *world) joinPreset() *plan.Node {
+	node := w.join()
+	node.Labels[v1alpha1.HandlerLabel("a")] = "true"
+	node.Taints = []corev1.Taint{{Key: startupTaint, Effect: corev1.TaintEffectNoSchedule}}
+	return node
+}
+
 func (w *world) vanish(node *plan.Node) {
 	w.nodes = slices.DeleteFunc(w.nodes, func(n *plan.Node) bool { return n == node })
 	delete(w.pods, node.Name)
@@ -133,7 +142,7 @@ func (w *world) plan() plan.Plan {
 		Target: w.target, First: "v1", Revisions: w.revisions, Others: w.others, Nodes: w.nodes, Pods: w.pods,
 		Sandboxes: func(node string) []plan.Sandbox { return w.sandboxes[node] },
 		Occupants: func(node string) ([]plan.Occupant, bool) { return w.occupants[node], true },
-		Removed:   w.removed, MaxStarts: math.MaxInt, Now: w.now, LastOutage: w.lastOutage,
+		Removed:   w.removed, MaxStarts: math.MaxInt, Refused: w.refused, Now: w.now, LastOutage: w.lastOutage,
 	})
 }
 
