@@ -56,9 +56,12 @@ func (p *progress) standing(rollout *v1alpha1.RuntimeRollout) kit.Outcome {
 		return kit.Waiting("Uninstalling", "%d nodes still have the runtime and shouldn't", counts.Removing)
 	case counts.Selected == 0:
 		return kit.Waiting("NoNodes", "no node matches spec.nodeSelector and spec.tolerations")
+	case counts.Skipped == counts.Selected && p.Passing > 0:
+		// Every node registers as NotReady, so this is how each scale from zero begins.
+		return kit.Waiting("WaitingForNodes", "%s", cause(status.SkippedNodes[0]))
 	case counts.Skipped == counts.Selected:
 		return kit.Stalled("NoEligibleNodes", "all %d selected nodes were skipped; %s", counts.Selected, cause(status.SkippedNodes[0]))
-	case p.Outstanding > 0 || counts.Failed > 0 || counts.Available == 0 || !p.complete:
+	case p.Outstanding > 0 || counts.Failed > 0 || counts.Available == 0 || p.Verified == 0 || !p.complete:
 		return kit.Waiting("Progressing", "%s", updated)
 	case counts.Skipped > 0:
 		return kit.Done("RolledOut", "%s, and %d were skipped; %s", updated, counts.Skipped, cause(status.SkippedNodes[0]))
