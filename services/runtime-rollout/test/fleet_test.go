@@ -198,13 +198,19 @@ func skipLabelReleasesAnAbsentNode(t *testing.T, c *testkit.Cluster) {
 	p := newPool(c, 1)
 	node := p.nodes[0]
 	p.install()
+	// The node takes a pod with it, which no kubelet will see off.
+	c.Kubelet.Hold(node)
+	p.edit(withImage(imageV2))
+	c.Eventually(func(t *assert.CollectT) { assert.Len(t, p.nodePods(), 1) })
 	c.Must(c.Kubelet.SetReady(c.Context(), node, corev1.ConditionUnknown))
+	p.reason("Halted")
 	testkit.Delete[*rollout](c, p.name)
 	assert.Contains(t, p.reason("WaitingForNodes"), node)
 
 	testkit.Edit(c, node, func(node *corev1.Node) { node.Labels[v1alpha1.SkipLabel] = "true" })
 	testkit.WaitGone[*rollout](c, p.name)
 	assert.Zero(t, p.recordOn(testkit.Get[*corev1.Node](c, node)))
+	assert.Empty(t, p.nodePods())
 }
 
 func unreadableRecordIsMadeGood(t *testing.T, c *testkit.Cluster) {

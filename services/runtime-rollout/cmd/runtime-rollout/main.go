@@ -12,5 +12,5 @@ import (
 func main() {
 	var pods nodepod.Settings
 	pods.AddFlags(flag.CommandLine)
-	kit.Main("runtime-rollout", func(service *kit.Service) error { return rollout.SetUp(service, pods) })
+	kit.Main(rollout.Service, func(service *kit.Service) error { return rollout.SetUp(service, pods) })
 }

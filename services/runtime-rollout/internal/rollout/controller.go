@@ -19,6 +19,9 @@ import (
 	"shoal.dev/shared/kit"
 )
 
+// Service is the name of the command and of its chart.
+const Service = "runtime-rollout"
+
 type controller struct {
 	service  *kit.Service
 	settings nodepod.Settings
@@ -62,10 +65,7 @@ func SetUp(service *kit.Service, settings nodepod.Settings) error {
 		return errors.New("--agent-image is required")
 	}
 	c := newController(service, settings)
-	c.pods = kit.WatchAs(service, c.podAPI, kit.Filter{Namespace: settings.Namespace, Labels: kit.HasLabel(v1alpha1.RolloutLabel)},
-		func(pod *corev1.Pod) (nodePod, bool) {
-			return nodePod{nodepod.Read(pod), pod.UID, pod.ResourceVersion}, true
-		})
+	c.pods = kit.WatchAs(service, c.podAPI, kit.Filter{Namespace: settings.Namespace, Labels: kit.HasLabel(v1alpha1.RolloutLabel)}, c.nodePodOf)
 
 	// With one worker, a rollout sees all that the others have claimed: nodes, classes and handlers.
 	loop := kit.Reconcile(service, kit.Reconciler[*v1alpha1.RuntimeRollout]{Objects: c.rollouts, Sync: c.sync, StatusInterval: time.Second})
@@ -96,7 +96,7 @@ func newController(service *kit.Service, settings nodepod.Settings) *controller 
 		podAPI:   kit.NewClient[*corev1.Pod](service.API, "pods"),
 	}
 	c.nodes = kit.WatchAs(service, c.nodeAPI, kit.Filter{}, c.nodeOf)
-	c.sandboxes = kit.WatchAs(service, c.podAPI, kit.Filter{Fields: livePods}, c.sandboxOf)
+	c.sandboxes = kit.WatchAs(service, c.podAPI, kit.Filter{Fields: livePods, Sparse: true}, c.sandboxOf)
 	return c
 }
 

@@ -67,11 +67,13 @@ func (d *drains) keep(rollout string, nodes []string) {
 	}
 }
 
-// occupantOf leaves out the pods that belong to the node, as kubectl drain does.
+// occupantOf leaves out the pods that belong to the node, as kubectl drain does. It also leaves out
+// this controller, which may have nowhere else to run, and could then never uncordon the node.
 func occupantOf(pod *corev1.Pod) (plan.Occupant, bool) {
 	owner := metav1.GetControllerOf(pod)
 	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	stays := static || owner != nil && (owner.Kind == "DaemonSet" || owner.APIVersion == v1alpha1.GroupVersion.String())
+	stays := static || pod.Labels[v1alpha1.ServiceLabel] == Service ||
+		owner != nil && (owner.Kind == "DaemonSet" || owner.APIVersion == v1alpha1.GroupVersion.String())
 	return plan.Occupant{
 		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Terminating: pod.DeletionTimestamp != nil, Unmanaged: owner == nil,
 		HasEmptyDir: slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.EmptyDir != nil }),

@@ -19,6 +19,16 @@ type turnedAwayError struct{ error }
 
 func (e turnedAwayError) Unwrap() error { return e.error }
 
+// nodePodOf keeps what is known of a pod that deletePod has just deleted, of which the cache is given only the identity.
+func (c *controller) nodePodOf(pod *corev1.Pod) (nodePod, bool) {
+	read := nodepod.Read(pod)
+	if known, found := c.pods.Get(pod.Namespace, pod.Name); found && known.version == pod.ResourceVersion && read.Terminating {
+		*read = *known.Pod
+		read.Terminating = true
+	}
+	return nodePod{read, pod.UID, pod.ResourceVersion}, true
+}
+
 func (c *controller) endPods(ctx context.Context, in *plan.Input, change plan.Change) error {
 	for _, pod := range change.Delete {
 		if err := c.deletePod(ctx, pod, c.podAPI.Delete); err != nil {
@@ -63,13 +73,17 @@ func podError(err error) error {
 	return turnedAwayError{err}
 }
 
-// deleteStrandedPods removes the pods of nodes that have vanished.
+// deleteStrandedPods removes the pods that no kubelet will see off: those of nodes that have
+// vanished, and those of silent nodes that are all that holds a deletion up.
 func (c *controller) deleteStrandedPods(ctx context.Context, in *plan.Input) error {
-	for node, pods := range in.Pods {
-		if _, exists := c.nodes.Get("", node); exists {
-			continue
-		}
+	rollout, deleting := in.Rollout.Name, in.Rollout.DeletionTimestamp != nil
+	for name, pods := range in.Pods {
+		node, exists := c.nodes.Get("", name)
+		abandoned := exists && deleting && node.Ready != corev1.ConditionTrue && node.Record(rollout) == nil
 		for _, pod := range pods {
+			if exists && (!abandoned || pod.Rollout != rollout) {
+				continue
+			}
 			if err := c.deletePod(ctx, pod, c.podAPI.DeleteNow); err != nil {
 				return err
 			}
