@@ -41,14 +41,16 @@ func setPayload(t *testing.T, version string) {
 	cluster.Kubectl(t, "patch", "ccruntime", coco, "--type=merge", "--patch", fmt.Sprintf("spec: {config: {payloadImage: %q}}", payloadImage(t, version)))
 }
 
-func awaitCcRuntime(t *testing.T, condition string) (status ccruntime.Status) {
+// awaitCcRuntime waits until the current spec is rolled out, and fails as soon as it stalls.
+func awaitCcRuntime(t *testing.T) (status ccruntime.Status) {
 	t.Helper()
-	kindcluster.Eventually(t, "the CcRuntime is "+condition, func(t *assert.CollectT) {
+	kindcluster.Eventually(t, "the CcRuntime has settled", func(t *assert.CollectT) {
 		object := kindcluster.Get[ccruntime.CcRuntime](t, cluster, "/apis/confidentialcontainers.org/v1beta1/ccruntimes/"+coco)
 		status = object.Status
 		assert.Equal(t, object.Generation, status.ObservedGeneration)
-		assert.True(t, meta.IsStatusConditionTrue(status.Conditions, condition), "%+v", status)
+		assert.False(t, meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReconciling), "%+v", status)
 	})
+	require.True(t, meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady), "%+v", status)
 	return status
 }
 
@@ -83,14 +85,16 @@ func TestCcRuntime(t *testing.T) {
 	var object ccruntime.CcRuntime
 	require.NoError(t, workspace.ReadYAML(cluster.Workspace.Path("services/cc-runtime/examples/hooks.yaml"), &object))
 	spec, image := &object.Spec, payloadImage(t, "v1")
-	spec.NodeSelector = &metav1.LabelSelector{} // The control plane's taint keeps it out.
+	spec.NodeSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+		{Key: "node-role.kubernetes.io/control-plane", Operator: metav1.LabelSelectorOpDoesNotExist},
+	}}
 	spec.Config.PayloadImage, spec.Config.PreInstall.Image, spec.Config.PostUninstall.Image = image, image, image
 	spec.Config.RuntimeClasses = spec.Config.RuntimeClasses[:1]
 	cluster.Cleanup(t, func() { cluster.Kubectl(t, "delete", "ccruntime", coco, "--ignore-not-found") })
 	cluster.Apply(t, object)
 
 	_ = t.Run("installs and runs a pod", func(t *testing.T) {
-		status := awaitCcRuntime(t, v1alpha1.ConditionReady)
+		status := awaitCcRuntime(t)
 		assert.Equal(t, []string{first.Name, second.Name}, status.Installation.Completed.Nodes)
 		assert.Equal(t, kataClass, status.RuntimeClass)
 		runUnderKata(t, "installed", first)
@@ -114,7 +118,7 @@ func TestCcRuntime(t *testing.T) {
 		})
 		assert.Equal(t, "v1", kataVersion(t, first))
 		cluster.Kubectl(t, "delete", "pod", "in-the-way")
-		assert.Equal(t, 2, awaitCcRuntime(t, v1alpha1.ConditionReady).Upgrade.Completed.Count)
+		assert.Equal(t, 2, awaitCcRuntime(t).Upgrade.Completed.Count)
 		assert.Equal(t, []string{"v2", "v2"}, []string{kataVersion(t, first), kataVersion(t, second)})
 		runUnderKata(t, "upgraded", first)
 	}) && t.Run("undoes a payload that breaks containerd", func(t *testing.T) {
@@ -130,7 +134,7 @@ func TestCcRuntime(t *testing.T) {
 		assert.Equal(t, runs, onEachNode(t, containerdRun), "no other node's containerd was restarted")
 
 		setPayload(t, "v2")
-		awaitCcRuntime(t, v1alpha1.ConditionReady)
+		awaitCcRuntime(t)
 		assert.Equal(t, "v2", kataVersion(t, node))
 		runUnderKata(t, "recovered", node)
 	}) && t.Run("uninstalls", func(t *testing.T) {

@@ -5,8 +5,12 @@ set -eu
 
 config=/etc/containerd/config.toml
 host() { nsenter -t 1 -m -- "$@"; }
-# The image has no kubectl. The node's is static, and finds the pod's token.
-label() { /proc/1/root/usr/bin/kubectl label node "$NODE_NAME" --overwrite "$1"; }
+# The image has no kubectl, so the node's runs with this pod's token.
+label() {
+	host env PATH=/usr/local/bin:/usr/bin kubectl --kubeconfig=/dev/null --cache-dir=/tmp/kubectl \
+		--server="https://$KUBERNETES_SERVICE_HOST:$KUBERNETES_SERVICE_PORT" --certificate-authority=/etc/kubernetes/pki/ca.crt \
+		--token="$(cat /var/run/secrets/kubernetes.io/serviceaccount/token)" label node "$NODE_NAME" --overwrite "$1"
+}
 
 remove_handlers() { sed -i '/^# stand-in begin$/,/^# stand-in end$/d' $config; }
 

@@ -1,4 +1,4 @@
-# Confidential Containers on rke2. For k3s, replace rke2 in the path below.
+# Confidential Containers on rke2. With no volume at /etc/containerd, Shoal finds each node's own folder.
 # There are no hooks: theirs don't know rke2, and this release sets up nydus itself.
 apiVersion: confidentialcontainers.org/v1beta1
 kind: CcRuntime
@@ -20,10 +20,5 @@ spec:
     uninstallCmd: [/usr/bin/kata-deploy, cleanup]
     installDoneLabel:
       katacontainers.io/kata-runtime: "true"
-    installerVolumes:
-      - name: containerd-conf
-        hostPath: {path: /var/lib/rancher/rke2/agent/etc/containerd/}
-    installerVolumeMounts:
-      - {name: containerd-conf, mountPath: /etc/containerd/}
     runtimeClasses:
       - {name: kata-qemu-coco-dev, snapshotter: nydus, pulltype: guest-pull}

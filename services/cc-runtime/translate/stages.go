@@ -3,6 +3,9 @@ package translate
 import (
 	"path"
 	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"shoal.dev/shared/api/ccruntime"
 	"shoal.dev/shared/api/v1alpha1"
@@ -76,6 +79,9 @@ func (p payload) stage(name string, run []v1alpha1.Command) v1alpha1.Stage {
 		Name: name, Run: run, UsesAPI: true, Env: p.release.Environment(settings),
 		Volumes: slices.Clone(p.InstallerVolumes), VolumeMounts: slices.Clone(p.InstallerVolumeMounts),
 	}
+	stage.LinkContainerd = isKataDeploy(p.InstallCmd) && !slices.ContainsFunc(stage.VolumeMounts, func(mount corev1.VolumeMount) bool {
+		return strings.HasPrefix(path.Clean(mount.MountPath)+"/", "/etc/containerd/")
+	})
 	if p.release.Staged() {
 		katadeploy.AddStagedMounts(&stage, installDir(stage))
 	}

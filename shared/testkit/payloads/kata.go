@@ -19,7 +19,7 @@ import (
 const (
 	kataLabel = "katacontainers.io/kata-runtime"
 	kataDir   = "/opt/kata"
-	// VersionFile, on a node, names the stand-in for kata-deploy that is installed there.
+	// VersionFile names the stand-in for kata-deploy that is installed on a node.
 	VersionFile = kataDir + "/VERSION"
 
 	shimFile   = "bin/containerd-shim-kata-v2"

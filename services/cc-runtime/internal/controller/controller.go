@@ -67,6 +67,7 @@ func (c *controller) sync(ctx context.Context, object *ccruntime.CcRuntime) kit.
 		work = c.uninstall
 	}
 	outcome := work(ctx, object)
+	outcome.Message = progress.InOwnTerms(outcome.Message)
 
 	object.Status.RuntimeName = object.Spec.RuntimeName
 	rollout := c.rollouts.Of(object)
@@ -107,7 +108,7 @@ func (c *controller) install(ctx context.Context, object *ccruntime.CcRuntime) k
 	}
 	outcome := c.rollouts.Ensure(ctx, object, spec)
 	if outcome.Reason == "NoNodes" {
-		outcome.Message = "no node matches spec.ccNodeSelector (" + metav1.FormatLabelSelector(spec.NodeSelector) + ") and has only taints that spec.ccTolerations tolerates"
+		outcome.Message = "no node matches spec.ccNodeSelector (" + metav1.FormatLabelSelector(spec.NodeSelector) + ")"
 	}
 	if outcome.State == kit.StateDone {
 		if err := c.pruneCopies(ctx); err != nil {

@@ -2,6 +2,7 @@ package controller_test
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -101,6 +102,9 @@ func TestTheSpecPacesARolloutFromItsFirstNode(t *testing.T) {
 		Taints: []corev1.Taint{dedicated, {Key: "example.com/new", Effect: corev1.TaintEffectNoSchedule}},
 	})
 	p.nodes = []string{node}
+	p.await(func(s ccruntime.Status) bool {
+		return s.Installation.Failed.Count == 1 && strings.Contains(s.Installation.Failed.Nodes[0].Error, "spec.ccTolerations doesn't tolerate the taint dedicated")
+	})
 	p.edit(func(spec *ccruntime.Spec) {
 		spec.Tolerations = []corev1.Toleration{{Key: dedicated.Key, Operator: corev1.TolerationOpExists}}
 	})

@@ -186,7 +186,7 @@ func TestDeletionMidInstallOutlastsAVanishedNode(t *testing.T) {
 }
 
 func TestNodesAreCheckedForVirtualizationAndProvedByACanary(t *testing.T) {
-	p := newPool(t, simhost.Options{}, kvm, simhost.Options{KVM: true, Distribution: simhost.CRIO}).withoutHooks()
+	p := newPool(t, simhost.Options{}, kvm).withoutHooks()
 	canary := "example.com/canary-" + p.name
 	p.Kubelet.SetBehavior(canary, simnode.Behavior{Play: simnode.Exit(1, "the VM didn't boot")})
 	p.object.Spec.Strategy.Verification = &v1alpha1.Verification{Image: canary}
@@ -201,4 +201,15 @@ func TestNodesAreCheckedForVirtualizationAndProvedByACanary(t *testing.T) {
 	require.Len(t, status.Installation.Failed.Nodes, 1)
 	assert.Contains(t, status.Installation.Failed.Nodes[0].Error, "/dev/kvm")
 	assert.Empty(t, installed(p.Cluster, p.nodes[0]))
+}
+
+func TestOneCcRuntimeServesNodesOfDifferentDistributions(t *testing.T) {
+	p := newPool(t, kvm, simhost.Options{KVM: true, Distribution: simhost.K3s}, simhost.Options{KVM: true, Distribution: simhost.CRIO}).withoutHooks()
+	config := &p.object.Spec.Config
+	config.PayloadImage, config.InstallerVolumes, config.InstallerVolumeMounts = payloads.KataDeploy+"4.1.0", nil, nil
+	assert.Equal(t, p.nodes, p.install().Installation.Completed.Nodes)
+	for _, node := range p.nodes {
+		assert.Contains(t, p.Kubelet.Host(node).Handlers(), p.class)
+	}
+	p.remove()
 }

@@ -59,6 +59,11 @@ func Update(status *ccruntime.Status, rollout *v1alpha1.RuntimeRollout, nodes []
 	}
 }
 
+// InOwnTerms has a rollout's message name the fields of a CcRuntime.
+func InOwnTerms(message string) string { return fieldNames.Replace(message) }
+
+var fieldNames = strings.NewReplacer("spec.tolerations", "spec.ccTolerations", "spec.runtimeClasses", "spec.config.runtimeClasses", "spec.handlers", "spec.config.runtimeClasses")
+
 // Classes is status.runtimeClass, which leaves out the alias of the default class.
 func Classes(rollout *v1alpha1.RuntimeRollout) string {
 	classes := slices.CompactFunc(slices.Clone(rollout.Spec.RuntimeClasses), func(a, b v1alpha1.RuntimeClass) bool { return a.Handler == b.Handler })
@@ -84,6 +89,6 @@ func tracked(status *ccruntime.Status) sets.Set[string] {
 
 func fail(failed *ccruntime.Failed, node adapter.Node) {
 	if failed.Count++; failed.Count <= v1alpha1.MaxListedNodes {
-		failed.Nodes = append(failed.Nodes, ccruntime.FailedNode{Name: node.Name, Error: node.Error})
+		failed.Nodes = append(failed.Nodes, ccruntime.FailedNode{Name: node.Name, Error: InOwnTerms(node.Error)})
 	}
 }
