@@ -55,6 +55,9 @@ type NodeWork struct {
 	// Steps are those still to do. The first is in progress, since Since.
 	Steps []NodeStep `json:"steps"`
 	Since time.Time  `json:"since"`
+	// Machine and Boot are those that the task began with. Its result says nothing of later ones.
+	Machine string `json:"machine,omitempty"`
+	Boot    string `json:"boot,omitempty"`
 	// Declines counts the pods that met a live sandbox and changed nothing. Declined is what the last of them said.
 	Declines uint   `json:"declines,omitempty"`
 	Declined string `json:"declined,omitempty"`

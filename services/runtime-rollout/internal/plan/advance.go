@@ -96,7 +96,7 @@ func (p *planner) nextStep(n *node) {
 	}
 	*record = v1alpha1.NodeRecord{
 		Revision: work.Revision, Handlers: p.Revisions[work.Revision].HandlerNames(),
-		VerifiedAt: p.Now.UTC().Truncate(time.Second), Machine: n.Machine, Boot: n.Boot,
+		VerifiedAt: p.Now.UTC().Truncate(time.Second), Machine: work.Machine, Boot: work.Boot, Lost: work.Machine != n.Machine,
 		Cordoned: record.Cordoned, Failure: record.Failure,
 	}
 	// Otherwise a handler that the kubelet never lists would be repaired for ever.

@@ -147,3 +147,18 @@ func TestAPresetLabelHoldsNoWorkUp(t *testing.T) {
 		assert.Equal(t, want, w.installed[node.Name])
 	}
 }
+
+func TestAResultFromBeforeAReimageProvesNothing(t *testing.T) {
+	w := newWorld(1)
+	node := w.nodes[0]
+	w.sync()
+	w.end(w.livePods()[0], plan.PodDone)
+	node.Machine, node.Boot = "new", "new"
+	delete(w.installed, node.Name)
+	w.sync()
+	assert.Empty(t, served(node))
+
+	w.finish()
+	assert.Equal(t, "v1", w.installed[node.Name])
+	assert.Equal(t, []string{"a", "b"}, served(node))
+}

@@ -156,7 +156,9 @@ func (p *planner) startInWindow(n *node) {
 }
 
 func (p *planner) begin(n *node, task v1alpha1.NodeTask, revision string) {
-	n.edit().Work = &v1alpha1.NodeWork{Task: task, Revision: revision, Steps: p.stepsOf(n, task, p.Revisions[revision]), Since: p.Now.UTC()}
+	n.edit().Work = &v1alpha1.NodeWork{
+		Task: task, Revision: revision, Steps: p.stepsOf(n, task, p.Revisions[revision]), Since: p.Now.UTC(), Machine: n.Machine, Boot: n.Boot,
+	}
 	n.began, n.stepped = true, true
 	p.starts++
 	p.controlPlaneBusy = p.controlPlaneBusy || n.controlPlane()
