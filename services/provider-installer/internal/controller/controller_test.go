@@ -78,8 +78,8 @@ func TestProviders(t *testing.T) {
 			"the example is accepted": func(t *testing.T, c *testkit.Cluster) {
 				assert.Equal(t, 4, countAccepted(t, c, "../../examples/docker.yaml"))
 			},
-			"what clusterctl installed outlasts a failed takeover": leavesWhatItNeverTookOver,
-			"Orphan leaves the provider running":                   orphans,
+			"what clusterctl installed outlasts a failed takeover, and is adopted": leavesWhatItNeverTookOver,
+			"Orphan leaves the provider running":                                   orphans,
 		} {
 			c.Run(name, func(t *testing.T, c *testkit.Cluster) {
 				t.Parallel()

@@ -6,6 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"shoal.dev/shared/api/providers"
 	"shoal.dev/shared/testkit"
@@ -33,7 +35,10 @@ func leavesWhatItNeverTookOver(t *testing.T, c *testkit.Cluster) {
 	declare(c, providers.Infrastructure, "by-hand/by-hand", fromConfigMaps("v1.0.0"))
 	testkit.WaitStalled[infra](c, "by-hand/by-hand")
 	remove[infra](c, "by-hand/by-hand")
-	assert.True(t, testkit.Exists[*corev1.ServiceAccount](c, "by-hand/by-hand"))
+	before := testkit.Get[*corev1.ServiceAccount](c, "by-hand/by-hand")
+
+	key := installInfra(c, small{Name: "by-hand", Version: "v1.0.0"})
+	assert.Equal(t, before.UID, testkit.Get[*corev1.ServiceAccount](c, key).UID)
 }
 
 func orphans(t *testing.T, c *testkit.Cluster) {
@@ -61,6 +66,13 @@ func deletionWaits(t *testing.T, c *testkit.Cluster) {
 	c.Eventually(func(t *assert.CollectT) {
 		assert.Empty(t, leftovers(t, c, providers.ProviderLabel+" in (infrastructure-early,infrastructure-later)"))
 	})
+
+	c.Must(c.Dynamic.Resource(crds).Delete(c.Context(), providers.Addon.Resource+"."+providers.GroupVersion.Group, metav1.DeleteOptions{}))
+	c.Eventually(func(t *assert.CollectT) {
+		_, err := c.Dynamic.Resource(crds).Get(c.Context(), providers.Addon.Resource+"."+providers.GroupVersion.Group, metav1.GetOptions{})
+		assert.True(t, apierrors.IsNotFound(err))
+	})
+	assert.True(t, testkit.Exists[*appsv1.Deployment](c, "kind-addon/kind-addon"), "deleting a kind removes no provider")
 
 	testkit.Delete[core](c, coreKey)
 	assert.Contains(t, testkit.WaitReason[core](c, coreKey, providers.ReasonInUse).Message, "BootstrapProvider kind-bootstrap/one")
