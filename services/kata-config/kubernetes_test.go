@@ -83,5 +83,14 @@ func TestWithoutOpenShift(t *testing.T) {
 	c.ApplyFile("examples/rke2.yaml")
 	waitInstalled(c, "cluster", capable...)
 	assertPayload(shipped)
-	assert.Empty(t, c.Requests().By(c.User("kata-config")).Denied())
+
+	// The machine-config API may appear later. That moves no KataConfig to it.
+	c.Apply(`{apiVersion: shoal.dev/v1alpha1, kind: RuntimeRollout, metadata: {name: early}, spec: {
+  nodeSelector: {matchLabels: {example.com/kata: "true"}}, machineConfig: {name: 50-early, pool: early, extensions: [sandboxed-containers]},
+  handlers: [{name: kata}], runtimeClasses: [{name: early, handler: kata}]}}`)
+	testkit.WaitReason[*v1alpha1.RuntimeRollout](c, "early", "MachineConfigMissing")
+	startOperator(c)
+	testkit.WaitReason[*v1alpha1.RuntimeRollout](c, "early", "NoNodes")
+	assert.Nil(t, testkit.Get[*v1alpha1.RuntimeRollout](c, "kataconfig-cluster").Spec.MachineConfig)
+	assert.Empty(t, c.Requests().By(c.User("kata-config"), c.User("runtime-rollout")).Denied())
 }

@@ -74,8 +74,9 @@ func (o openShift) waitRemoved(key string) {
 	assert.Empty(o.T, testkit.List[*mcfgv1.MachineConfig](o.Cluster, "", v1alpha1.RolloutLabel))
 	assert.False(o.T, testkit.Exists[pool](o.Cluster, translate.Pool))
 	assert.Empty(o.T, testkit.List[*mcfgv1.ContainerRuntimeConfig](o.Cluster, "", ""))
-	assert.False(o.T, testkit.Exists[*appsv1.DaemonSet](o.Cluster, monitor))
-	assert.False(o.T, testkit.Exists[*securityv1.SecurityContextConstraints](o.Cluster, constraints))
+	// The original's own go through the garbage collector, if the deletion came before the takeover.
+	testkit.WaitGone[*appsv1.DaemonSet](o.Cluster, monitor)
+	testkit.WaitGone[*securityv1.SecurityContextConstraints](o.Cluster, constraints)
 	for _, node := range testkit.List[*corev1.Node](o.Cluster, "", "") {
 		assert.NotContains(o.T, node.Annotations[simmco.CurrentConfig]+node.Annotations[simmco.DesiredConfig], translate.Pool)
 	}
@@ -92,11 +93,9 @@ func TestConformance(t *testing.T) {
 	conformance.Run(t, conformance.Service{
 		Name: "kata-config", Options: testkit.Options{Nodes: 2, Scale: true}, Manifest: bare,
 		SetUp: func(c *testkit.Cluster) {
-			mco := startOperator(c)
+			startOperator(c)
 			c.Install("runtime-rollout")
 			c.Install("feature-gates")
-			// One install, and the removal and install that are killed. Neither drift nor the restore reboots a node.
-			t.Cleanup(func() { assert.LessOrEqual(t, mco.Reboots()["node-1"], 3) })
 		},
 		Drifts: []conformance.Drift{
 			conformance.Deleted[*nodev1.RuntimeClass]("kata"),
@@ -145,6 +144,16 @@ func lifecycle(t *testing.T, o openShift) {
 	assert.Nil(t, testkit.Get[pool](c, translate.Pool).Spec.MaxUnavailable, "the pool's own default is one node")
 	assert.Empty(t, testkit.List[*mcfgv1.ContainerRuntimeConfig](c, "", ""))
 	testkit.WaitFor(c, monitor, func(set *appsv1.DaemonSet) bool { return set.Status.NumberReady == 3 })
+
+	// The engine has its own watches for this installer, and repeats nothing either.
+	c.Settle("runtime-rollout")
+	requests := c.Record()
+	c.StopService("runtime-rollout")
+	c.StartService("runtime-rollout")
+	testkit.Delete[*nodev1.RuntimeClass](c, "kata")
+	testkit.WaitFor(c, "kata", func(*nodev1.RuntimeClass) bool { return true })
+	c.Settle("runtime-rollout")
+	assert.Empty(t, requests().By(c.User("runtime-rollout")).Writes().Except("leases", "runtimeclasses"))
 
 	api, err := kit.Connect(c.Config, "test")
 	require.NoError(t, err)

@@ -106,6 +106,9 @@ func takeover(t *testing.T, o openShift) {
 		assert.Empty(t, object.GetOwnerReferences(), object.GetName())
 		assert.Empty(t, object.GetFinalizers(), object.GetName())
 	}
+	was := before[0].(*mcfgv1.MachineConfig).Spec
+	was.KernelArguments = []string{}
+	assert.Equal(t, was, testkit.Get[*mcfgv1.MachineConfig](c, translate.ExtensionConfig).Spec)
 	assert.Equal(t, before[1].(pool).Spec.Configuration, testkit.Get[pool](c, translate.Pool).Spec.Configuration)
 	assert.Empty(t, reboots())
 	assert.Equal(t, map[string]string{v1alpha1.HandlerLabel("kata"): "true"}, testkit.Get[*nodev1.RuntimeClass](c, "kata").Scheduling.NodeSelector)

@@ -45,6 +45,7 @@ func withoutIdentity(applied map[string]any) map[string]any {
 	metadata = maps.Clone(metadata)
 	delete(metadata, "name")
 	delete(metadata, "namespace")
+	delete(metadata, "uid")
 	fields["metadata"] = metadata
 	return fields
 }

@@ -3,7 +3,7 @@ module shoal.dev/shared/testkit
 go 1.26.0
 
 require (
-	github.com/coreos/go-systemd/v22 v22.7.0
+	github.com/coreos/go-systemd/v22 v22.8.0
 	github.com/cyphar/filepath-securejoin v0.7.0
 	github.com/godbus/dbus/v5 v5.2.4
 	github.com/gofrs/flock v0.13.2
@@ -15,7 +15,7 @@ require (
 	k8s.io/api v0.37.2
 	k8s.io/apimachinery v0.37.2
 	k8s.io/client-go v0.37.2
-	k8s.io/cri-api v0.37.2
+	k8s.io/cri-api v0.38.0
 	k8s.io/utils v0.0.0-20260626114624-be93311217bd
 	shoal.dev/shared/api v0.0.0-00010101000000-000000000000
 	shoal.dev/shared/kit v0.0.0-00010101000000-000000000000

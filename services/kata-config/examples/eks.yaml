@@ -1,5 +1,4 @@
-# EKS: a node group of instances that have /dev/kvm, such as the .metal types. Give the group the label
-# node-role.kubernetes.io/worker through an admin's credentials, as a kubelet may not set that label itself.
+# EKS: a managed node group named kata, of instances that have /dev/kvm, such as the .metal types.
 apiVersion: kataconfiguration.openshift.io/v1
 kind: KataConfig
 metadata:

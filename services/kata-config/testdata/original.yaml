@@ -14,8 +14,9 @@ metadata:
   name: 50-enable-sandboxed-containers-extension
   labels: {app: example-kataconfig, machineconfiguration.openshift.io/role: kata-oc}
 spec:
-  config: {ignition: {version: 3.2.0}, passwd: {}, storage: {}, systemd: {}}
-  # The second was added by hand, which the original never undoes.
+  # The file, the kernel and the second extension were added by hand, which the original never undoes.
+  config: {ignition: {version: 3.2.0}, passwd: {}, storage: {files: [{path: /etc/motd}]}, systemd: {}}
+  kernelType: realtime
   extensions: [sandboxed-containers, usbguard]
 ---
 apiVersion: machineconfiguration.openshift.io/v1

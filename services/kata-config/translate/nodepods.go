@@ -24,6 +24,24 @@ const (
 	shim = "qemu"
 )
 
+// workers are the nodes with that role or, where the distribution gives nodes none, all but the control plane.
+// The choice stays for as long as it selects a node, so that labelling one node uninstalls no other.
+func (f Facts) workers() []metav1.LabelSelectorRequirement {
+	withRole := []metav1.LabelSelectorRequirement{hasRole(v1alpha1.WorkerPool)}
+	var others []metav1.LabelSelectorRequirement
+	for _, role := range []string{"control-plane", v1alpha1.MasterPool, "etcd"} {
+		others = append(others, metav1.LabelSelectorRequirement{Key: v1alpha1.RoleLabel(role), Operator: metav1.LabelSelectorOpDoesNotExist})
+	}
+	choseRole := f.Rollout != nil && f.Rollout.NodeSelector != nil &&
+		slices.ContainsFunc(f.Rollout.NodeSelector.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool {
+			return r.Key == withRole[0].Key && r.Operator == withRole[0].Operator
+		})
+	if open := f.Rollout == nil || len(f.nodesWith(others...)) == 0; choseRole || open && len(f.nodesWith(withRole...)) > 0 {
+		return withRole
+	}
+	return others
+}
+
 func (f Facts) withNodePods(spec *v1alpha1.RuntimeRolloutSpec, object *kataconfig.KataConfig, level string) *Obstacle {
 	image := strings.TrimSpace(object.Annotations[kataconfig.PayloadImageAnnotation])
 	switch {

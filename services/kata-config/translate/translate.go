@@ -66,8 +66,7 @@ func unknownGate(gates *v1alpha1.FeatureSet, name string) *Obstacle {
 // Rollout returns the rollout's spec, or what stands in its way.
 func Rollout(object *kataconfig.KataConfig, facts Facts) (v1alpha1.RuntimeRolloutSpec, *Obstacle) {
 	spec := v1alpha1.RuntimeRolloutSpec{
-		NodeSelector: selectorOf(&object.Spec), Strategy: object.Spec.Strategy,
-		Tolerations: object.Spec.Tolerations, StartupTaints: object.Spec.StartupTaints,
+		Strategy: object.Spec.Strategy, Tolerations: object.Spec.Tolerations, StartupTaints: object.Spec.StartupTaints,
 	}
 	level := logLevelOf(&object.Spec)
 	if faults := validate(&object.Spec, level); len(faults) > 0 {
@@ -78,9 +77,13 @@ func Rollout(object *kataconfig.KataConfig, facts Facts) (v1alpha1.RuntimeRollou
 		return spec, obstacle
 	}
 	if byMachineConfig {
-		return spec, facts.withMachineConfig(&spec, object, level)
+		spec.NodeSelector = selectorOf(&object.Spec, hasRole(v1alpha1.WorkerPool))
+		obstacle = facts.withMachineConfig(&spec, object, level)
+	} else {
+		spec.NodeSelector = selectorOf(&object.Spec, facts.workers()...)
+		obstacle = facts.withNodePods(&spec, object, level)
 	}
-	return spec, facts.withNodePods(&spec, object, level)
+	return spec, obstacle
 }
 
 func (f Facts) byMachineConfig() (bool, *Obstacle) {
@@ -119,9 +122,9 @@ func validate(spec *kataconfig.Spec, level string) field.ErrorList {
 	return faults
 }
 
-func selectorOf(spec *kataconfig.Spec) *metav1.LabelSelector {
+func selectorOf(spec *kataconfig.Spec, workers ...metav1.LabelSelectorRequirement) *metav1.LabelSelector {
 	selector := cmp.Or(spec.KataConfigPoolSelector.DeepCopy(), &metav1.LabelSelector{})
-	selector.MatchExpressions = append(selector.MatchExpressions, hasRole(v1alpha1.WorkerPool))
+	selector.MatchExpressions = append(selector.MatchExpressions, workers...)
 	if spec.CheckNodeEligibility {
 		selector.MatchExpressions = append(selector.MatchExpressions, eligible)
 	}

@@ -70,6 +70,23 @@ func TestPool(t *testing.T) {
 	}
 }
 
+func TestWorkersWhereNodesHaveNoRole(t *testing.T) {
+	facts := openShift()
+	facts.MachineConfigAPI = false
+	selects := func(cluster, candidate labels.Set) bool {
+		facts.NodesMatching = node(cluster)
+		facts.Rollout = new(translated(t, &kataconfig.KataConfig{}, facts))
+		selector, err := metav1.LabelSelectorAsSelector(facts.Rollout.NodeSelector)
+		require.NoError(t, err)
+		return selector.Matches(candidate)
+	}
+	assert.True(t, selects(nil, nil))
+	assert.False(t, selects(nil, master))
+	assert.True(t, selects(worker, nil), "giving one node the role deselects no other")
+	assert.True(t, selects(schedulableMaster, schedulableMaster), "a cluster of one node is given the role")
+	assert.False(t, selects(nil, nil), "the role counts from then on")
+}
+
 func TestWhatIsInstalledStays(t *testing.T) {
 	starts := map[string]func(*Facts){
 		"extension": func(*Facts) {},

@@ -68,7 +68,7 @@ type KataConfigList struct { //nolint:revive // The kind's name.
 
 // Spec says which nodes get Kata, and how fast. It may be absent, so every zero value is a default.
 type Spec struct {
-	// Narrows the nodes with the worker role. Absent: all of them. It has no effect on a converged cluster.
+	// Narrows the workers. Absent: all of them. It has no effect on a converged cluster.
 	// +nullable
 	// +optional
 	KataConfigPoolSelector *metav1.LabelSelector `json:"kataConfigPoolSelector,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"reflect"
 	"slices"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
@@ -15,6 +16,8 @@ import (
 
 	"shoal.dev/shared/kit"
 )
+
+const contentAnnotation = "simulation.shoal.dev/content"
 
 // extensions are some of those that RHCOS has. Any other fails the pool's rendering.
 var extensions = []string{"sandboxed-containers", "usbguard", "kernel-devel", "kerberos", "ipsec"}
@@ -28,6 +31,17 @@ func ownedBy(owner kit.Object, kind string) []metav1.OwnerReference {
 	return []metav1.OwnerReference{*metav1.NewControllerRef(owner, mcfgv1.GroupVersion.WithKind(kind))}
 }
 
+// store is not kit's Adopt, which would mark the object as Shoal's.
+func (o *Operator) store(ctx context.Context, config *mcfgv1.MachineConfig) error {
+	live, exists := o.configs.Get("", config.Name)
+	if exists && reflect.DeepEqual(live.OwnerReferences, config.OwnerReferences) && live.Annotations[contentAnnotation] == kit.Hash(config.Spec) {
+		return nil
+	}
+	config.Annotations = map[string]string{contentAnnotation: kit.Hash(config.Spec)}
+	_, err := o.configs.Apply(ctx, config)
+	return err
+}
+
 // generateLogging turns each ContainerRuntimeConfig's log level into a MachineConfig, which goes with it.
 func (o *Operator) generateLogging(ctx context.Context) error {
 	for _, logging := range o.logging.List() {
@@ -38,7 +52,7 @@ func (o *Operator) generateLogging(ctx context.Context) error {
 			dropIn := fmt.Appendf(nil, "[crio]\n  [crio.runtime]\n    log_level = %q\n", logging.Spec.ContainerRuntimeConfig.LogLevel)
 			ignition := fmt.Appendf(nil, `{"ignition":{"version":"3.2.0"},"storage":{"files":[{"path":"/etc/crio/crio.conf.d/01-ctrcfg-logLevel",`+
 				`"contents":{"source":"data:text/plain;charset=utf-8;base64,%s"}}]}}`, base64.StdEncoding.EncodeToString(dropIn))
-			if _, err := o.configs.Adopt(ctx, &mcfgv1.MachineConfig{
+			if err := o.store(ctx, &mcfgv1.MachineConfig{
 				ObjectMeta: metav1.ObjectMeta{
 					Name: "99-" + pool.Name + "-generated-containerruntime", Labels: map[string]string{mcfgv1.MachineConfigRoleLabelKey: pool.Name},
 					OwnerReferences: ownedBy(logging, "ContainerRuntimeConfig"),
@@ -81,7 +95,7 @@ func (o *Operator) renderPools(ctx context.Context) error {
 			continue
 		}
 		name := "rendered-" + pool.Name + "-" + kit.Hash(merged)
-		if _, err := o.configs.Adopt(ctx, &mcfgv1.MachineConfig{
+		if err := o.store(ctx, &mcfgv1.MachineConfig{
 			ObjectMeta: metav1.ObjectMeta{Name: name, OwnerReferences: ownedBy(pool, "MachineConfigPool")}, Spec: merged,
 		}); err != nil {
 			return err

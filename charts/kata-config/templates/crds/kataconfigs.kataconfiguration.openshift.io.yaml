@@ -75,8 +75,8 @@ spec:
                 description: Also runs pods in cloud VMs, under the class kata-remote.
                 type: boolean
               kataConfigPoolSelector:
-                description: 'Narrows the nodes with the worker role. Absent: all
-                  of them. It has no effect on a converged cluster.'
+                description: 'Narrows the workers. Absent: all of them. It has no
+                  effect on a converged cluster.'
                 nullable: true
                 properties:
                   matchExpressions:

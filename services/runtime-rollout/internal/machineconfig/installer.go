@@ -94,7 +94,7 @@ func (i *Installer) Apply(ctx context.Context, rollout *v1alpha1.RuntimeRollout)
 			}
 		}
 	}
-	_, err = i.own.Adopt(ctx, desiredConfig(rollout))
+	_, err = i.own.Adopt(ctx, desiredConfig(rollout), "spec.fips", "spec.kernelType", "spec.baseOSExtensionsContainerImage")
 	return err
 }
 
