@@ -78,8 +78,8 @@ func TestAlerts(t *testing.T) {
 	for _, group := range file.Groups {
 		for _, rule := range group.Rules {
 			if rule.Alert != "" {
-				assert.True(t, strings.Contains(string(runbook), "\n## "+rule.Alert+"\n"), "%s has no entry in the runbook", rule.Alert)
-				assert.True(t, strings.Contains(string(tests), "https://runbook#"+strings.ToLower(rule.Alert)+"\n"), "no test sees %s fire", rule.Alert)
+				assert.Contains(t, string(runbook), "\n## "+rule.Alert+"\n", "%s has no entry in the runbook", rule.Alert)
+				assert.Contains(t, string(tests), "https://runbook#"+strings.ToLower(rule.Alert)+"\n", "no test sees %s fire", rule.Alert)
 			}
 		}
 	}
