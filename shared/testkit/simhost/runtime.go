@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net"
 	"time"
 
 	"google.golang.org/grpc"
@@ -47,8 +48,34 @@ func (h *Host) cycleRuntime() error {
 		cri.RegisterRuntimeServiceServer(server, &runtimeService{host: h, config: config})
 	}
 	h.server, h.config, h.startedAt = server, config, time.Now()
-	go func() { _ = server.Serve(listener) }()
+	go func() { _ = server.Serve(newProcessListener(listener)) }()
 	return nil
+}
+
+// processListener ends its connections when it closes, as a process that exits does. gRPC's
+// Stop would wait two minutes for a client that has connected and then been frozen.
+type processListener struct {
+	net.Listener
+	alive context.Context
+	exit  context.CancelFunc
+}
+
+func newProcessListener(listener net.Listener) processListener {
+	alive, exit := context.WithCancel(context.Background())
+	return processListener{listener, alive, exit}
+}
+
+func (l processListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err == nil {
+		context.AfterFunc(l.alive, func() { _ = conn.Close() })
+	}
+	return conn, err
+}
+
+func (l processListener) Close() error {
+	l.exit()
+	return l.Listener.Close()
 }
 
 func (h *Host) stopRuntime() {
