@@ -3,6 +3,7 @@ package simhost
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -184,5 +185,6 @@ func (h *Host) unitProperties(path dbus.ObjectPath) map[string]dbus.Variant {
 	}
 	return map[string]dbus.Variant{
 		"ActiveState": dbus.MakeVariant(active), "SubState": dbus.MakeVariant(sub), "ActiveEnterTimestamp": dbus.MakeVariant(since),
+		"KillMode": dbus.MakeVariant(cmp.Or(h.options.KillMode, "process")),
 	}
 }

@@ -106,7 +106,7 @@ func (h *Host) criSection() (table, error) {
 	if _, err := os.Stat(h.ConfigFile()); errors.Is(err, os.ErrNotExist) {
 		return section, nil
 	}
-	newest := 2
+	schema, newest := 1, 2
 	for _, release := range []string{"2.0", "2.3"} {
 		if h.atLeast(release) {
 			newest++
@@ -128,10 +128,21 @@ func (h *Host) criSection() (table, error) {
 		if file.Version > newest {
 			return nil, fmt.Errorf("%s: config version %d is too new", files[i], file.Version)
 		}
-		switch plugin, found := file.Plugins[criPlugin]; {
+		plugin, found := file.Plugins[criPlugin]
+		// Version 1 has short names. containerd 2 reads long ones in it too.
+		schema = cmp.Or(file.Version, schema)
+		if short, hasShort := file.Plugins["cri"]; schema < 2 && (hasShort || !h.atLeast("2.0")) {
+			plugin, found = short, hasShort
+		}
+		switch {
 		case !h.atLeast("2.0") && found:
 			section = plugin
 		case h.atLeast("2.0") && file.Version < 3:
+			// Migration moves the old table of runtimes only if the file has no new one.
+			if newer, _ := file.Plugins[runtimePlugin]["containerd"].(table); newer["runtimes"] != nil {
+				older, _ := plugin["containerd"].(table)
+				delete(older, "runtimes")
+			}
 			merge(section, plugin)
 			fallthrough
 		case h.atLeast("2.0"):

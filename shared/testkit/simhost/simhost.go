@@ -29,6 +29,8 @@ type Options struct {
 	NoConfig bool
 	// KVM gives the node a /dev/kvm.
 	KVM bool
+	// KillMode is that of the runtime's unit. It is only reported. Empty: process.
+	KillMode string
 	// StartTimeout is how long systemd waits for a runtime that hangs. Zero: 10 seconds.
 	StartTimeout time.Duration
 	// OnChange is called, with no lock held, after the runtime has stopped or tried to start.
