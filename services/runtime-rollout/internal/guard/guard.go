@@ -38,6 +38,8 @@ Restart=on-failure
 RestartSec=5
 `
 
+var errUnrestored = errors.New("the config can't be restored")
+
 // phase is the journal's file name: a rename is atomic, and works on a full disk.
 type phase string
 
@@ -158,7 +160,13 @@ func (g *Guard) Undo(ctx context.Context) (restarted bool, err error) {
 		}
 	}
 	_ = g.enter(restoring) // The restore matters more than its record.
-	err = g.Snapshot.restore(g.home.Root)
+	if err = g.Snapshot.restore(g.home.Root); err != nil {
+		err = fmt.Errorf("%w: %w", errUnrestored, err)
+		// The unit tries again every few seconds, and must not stop a working runtime each time.
+		if _, down := g.Runtime.Status(ctx); down == nil {
+			return false, err
+		}
+	}
 	if slices.ContainsFunc(changed, func(name string) bool { return strings.HasPrefix(name, systemd.UnitDir) }) {
 		err = errors.Join(err, systemd.Manager{Root: g.home.Root}.Reload(ctx))
 	}

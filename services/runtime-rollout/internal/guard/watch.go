@@ -3,7 +3,6 @@ package guard
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -27,8 +26,8 @@ func Watch(ctx context.Context, home host.Home) error {
 	if g.pending() {
 		slog.Warn("The agent left a change unfinished; restoring the config", "unit", g.Runtime.Unit)
 		_, err := g.Undo(ctx)
-		if err != nil && g.unrestored() {
-			return fmt.Errorf("restore the config: %w", err)
+		if errors.Is(err, errUnrestored) {
+			return err
 		}
 		if err != nil {
 			slog.Error("The runtime doesn't start with its old config either", "error", err)
@@ -43,9 +42,6 @@ func Watch(ctx context.Context, home host.Home) error {
 	}
 	return nil
 }
-
-// unrestored tries once more, since a distribution may have regenerated a file at its start.
-func (g *Guard) unrestored() bool { return g.Snapshot.restore(g.home.Root) != nil }
 
 // outwait takes the lock, and kills a holder that has shown no sign of life for two start timeouts.
 func outwait(home host.Home) (unlock func(), err error) {
