@@ -53,7 +53,6 @@ func (a Agent) Run(ctx context.Context, order job.Order) job.Report {
 	if err != nil && ctx.Err() != nil && report.Result != job.Broken && (!t.restarted || errors.Is(err, context.Canceled)) {
 		report = verdict.Report(verdict.Failed("Interrupted", "the pod was stopped before it had finished; the runtime's config is as it was"))
 	}
-	report.Restarted = t.restarted
 	return report
 }
 

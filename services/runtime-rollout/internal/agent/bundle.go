@@ -19,12 +19,21 @@ import (
 // bundleDir also serves an order with no revision, which needs only the rollout's folder.
 func (t *task) bundleDir() string { return t.shelf.Dir(cmp.Or(t.order.Revision, "none")) }
 
+// plan works out the edit that leaves the rollout with the order's handlers, or with none in an uninstall.
+func (t *task) plan() (distro.Plan, error) {
+	wish := distro.Wish{Rollout: t.order.Rollout, Bundle: t.bundleDir(), Known: union(t.handlers(), t.shelf.Handlers), SystemdCgroup: t.node.Found.SystemdCgroup}
+	if t.order.Action != job.Uninstall {
+		wish.Handlers = t.order.Handlers
+	}
+	return t.node.Plan(wish)
+}
+
 // installBundle also serves a Check, which ends before the first write.
 func (t *task) installBundle(ctx context.Context) error {
 	if err := t.checkKVM(); err != nil {
 		return err
 	}
-	plan, err := t.node.Plan(distro.Wish{Rollout: t.order.Rollout, Bundle: t.bundleDir(), Handlers: t.order.Handlers, SystemdCgroup: t.node.Found.SystemdCgroup})
+	plan, err := t.plan()
 	if err != nil {
 		return err
 	}
@@ -43,7 +52,7 @@ func (t *task) installBundle(ctx context.Context) error {
 	dropped := without(ours, t.handlers())
 	switching := len(plan.Edits) > 0 || t.checkRevision(t.node.Found, plan) != nil
 	if switching || len(files) > 0 {
-		if err := t.checkDisks(bundle.Size(files), slices.Collect(maps.Keys(plan.Edits))); err != nil {
+		if err := cmp.Or(t.checkRestart(ctx), t.checkDisks(bundle.Size(files), slices.Collect(maps.Keys(plan.Edits)))); err != nil {
 			return err
 		}
 	}
@@ -88,6 +97,9 @@ func (t *task) missingFiles(source *bundle.Bundle, plan distro.Plan) ([]bundle.F
 }
 
 func (t *task) look(ctx context.Context, handlers []string) error {
+	if slices.Contains(handlers, t.node.Found.Default) {
+		handlers = union(handlers, []string{""}) // Pods with no class run from the bundle too.
+	}
 	sandboxes, err := t.node.Runtime.Sandboxes(ctx, handlers)
 	if err == nil {
 		t.shelf.Look(sandboxes)
@@ -116,8 +128,17 @@ func (t *task) apply(ctx context.Context, plan distro.Plan, ours, dropped []stri
 	}
 	return t.guarded(ctx, files, func(armed *guard.Guard) error {
 		ctx := context.WithoutCancel(ctx)
-		for _, name := range files {
-			if err := t.edit(name, plan.Edits[name]); err != nil {
+		// Unpacking and arming take a while, and on a new node other installers are at work too.
+		fresh, err := t.plan()
+		if err != nil {
+			return err
+		}
+		edited := slices.Sorted(maps.Keys(fresh.Edits))
+		if unguarded := without(edited, files); len(unguarded) > 0 {
+			return verdict.Failed("ConfigChanged", "something else changed %s while the agent worked; retry the node", unguarded[0])
+		}
+		for _, name := range edited {
+			if err := t.edit(name, fresh.Edits[name]); err != nil {
 				return err
 			}
 		}
@@ -142,7 +163,7 @@ func (t *task) uninstallBundle(ctx context.Context) error {
 	var plan distro.Plan
 	err := t.inspect(ctx)
 	if err == nil {
-		plan, err = t.node.Plan(distro.Wish{Rollout: t.order.Rollout, Bundle: t.bundleDir()})
+		plan, err = t.plan()
 	}
 	if err != nil && (t.shelf.Exists() || ctx.Err() != nil) {
 		return err
@@ -159,7 +180,10 @@ func (t *task) uninstallBundle(ctx context.Context) error {
 	// A config that has lost the block may not have been read yet.
 	stale := slices.ContainsFunc(ours, func(name string) bool { return strings.Contains(t.node.Found.Handlers[name], t.shelf.Dir("")+"/") })
 	if len(plan.Edits) > 0 || stale {
-		if err := t.checkDisks(0, slices.Collect(maps.Keys(plan.Edits))); err != nil {
+		if err := t.checkRestart(ctx); err != nil {
+			return err
+		}
+		if err := t.makeRoom(slices.Collect(maps.Keys(plan.Edits)), ours); err != nil {
 			return err
 		}
 		if err := t.apply(ctx, plan, ours, ours, func(status cri.Status) error { return t.checkServed(status, nil, plan.Present) }); err != nil {
@@ -167,4 +191,18 @@ func (t *task) uninstallBundle(ctx context.Context) error {
 		}
 	}
 	return t.shelf.Remove()
+}
+
+// makeRoom gives the guard the bundle's place on a full disk. No sandbox may be using the handlers.
+func (t *task) makeRoom(files, ours []string) error {
+	if err := t.checkDisks(0, files); verdict.Report(err).Reason != "NoSpace" {
+		return err
+	}
+	// Should the uninstall be undone, the default handler must still have its files.
+	var needed []string
+	if t.node.Found.Default == "" || slices.Contains(ours, t.node.Found.Default) {
+		needed = t.shelf.Served
+	}
+	warn("make room", t.shelf.KeepOnly(needed))
+	return t.checkDisks(0, files)
 }

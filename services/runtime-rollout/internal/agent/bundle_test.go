@@ -33,26 +33,29 @@ func TestLifeCycleOnEveryDistribution(t *testing.T) {
 		files   map[string]string
 		edited  string
 	}{
-		"containerd 2":          {on{}, nil, config},
-		"containerd 1.6":        {on{Version: "1.6.20~ds1"}, nil, config},
-		"version 2 on 2.x":      {on{}, map[string]string{config: "version = 2\n" + runcV2}, config},
-		"version 4":             {on{Version: "2.4.2"}, map[string]string{config: "version = 4"}, config},
-		"no file on 1.6":        {on{Version: "1.6.20", NoConfig: true}, nil, config},
-		"no file on 2.x":        {on{NoConfig: true}, nil, config},
-		"only comments":         {on{Version: "1.7.0"}, map[string]string{config: "# nothing yet"}, config},
-		"CRLF and BOM":          {on{Version: "1.7.0"}, map[string]string{config: "\ufeffversion = 2\r\n# mine\r\n"}, config},
-		"conf.d":                {on{Version: "2.2.0"}, map[string]string{config: "version = 3\nimports = ['conf.d/*.toml']\n"}, "/etc/containerd/conf.d/shoal-gvisor.toml"},
-		"an import wins on 1.x": {on{Version: "1.7.0"}, map[string]string{config: "version = 2\nimports = ['/etc/x/*.toml']\n" + runcV2, "/etc/x/a.toml": runcV2}, "/etc/x/a.toml"},
-		"k3s":                   {on{Distribution: simhost.K3s}, nil, rancherDir + "config-v3.toml.tmpl"},
-		"k3s on 1.7":            {on{Distribution: simhost.K3s, Version: "1.7.23-k3s2"}, nil, rancherDir + "config.toml.tmpl"},
-		"k3s, admin's template": {on{Distribution: simhost.K3s}, map[string]string{rancherDir + "config.toml.tmpl": "{{ template \"base\" . -}}\n"}, rancherDir + "config.toml.tmpl"},
-		"k3s with drop-ins":     {on{Distribution: simhost.K3s, Version: "2.2.1-k3s1"}, nil, rancherDir + "config-v3.toml.d/shoal-gvisor.toml"},
-		"rke2":                  {on{Distribution: simhost.RKE2}, nil, "/var/lib/rancher/rke2/agent/etc/containerd/config-v3.toml.tmpl"},
-		"k0s on 1.7":            {on{Distribution: simhost.K0s}, nil, "/etc/k0s/containerd.d/shoal-gvisor.toml"},
-		"k0s on 2.x":            {on{Distribution: simhost.K0s, Version: "2.2.0"}, nil, "/etc/k0s/containerd.d/shoal-gvisor.toml"},
-		"k0s, unmanaged":        {on{Distribution: simhost.K0s}, map[string]string{"/etc/k0s/containerd.toml": "version = 2\n"}, "/etc/k0s/containerd.toml"},
-		"microk8s":              {on{Distribution: simhost.MicroK8s}, nil, "/var/snap/microk8s/current/args/containerd-template.toml"},
-		"CRI-O":                 {on{Distribution: simhost.CRIO}, nil, "/etc/crio/crio.conf.d/99-shoal-gvisor.conf"},
+		"containerd 2":            {on{}, nil, config},
+		"containerd 1.6":          {on{Version: "1.6.20~ds1"}, nil, config},
+		"version 2 on 2.x":        {on{}, map[string]string{config: "version = 2\n" + runcV2}, config},
+		"no version on 1.x":       {on{Version: "1.7.28"}, map[string]string{config: "disabled_plugins = []\n"}, config},
+		"no version on 2.x":       {on{}, map[string]string{config: "disabled_plugins = []\n"}, config},
+		"new tables in version 2": {on{}, map[string]string{config: "version = 2\n" + strings.Replace(runcV2, "grpc.v1.cri", "cri.v1.runtime", 1)}, config},
+		"version 4":               {on{Version: "2.4.2"}, map[string]string{config: "version = 4"}, config},
+		"no file on 1.6":          {on{Version: "1.6.20", NoConfig: true}, nil, config},
+		"no file on 2.x":          {on{NoConfig: true}, nil, config},
+		"only comments":           {on{Version: "1.7.0"}, map[string]string{config: "# nothing yet"}, config},
+		"CRLF and BOM":            {on{Version: "1.7.0"}, map[string]string{config: "\ufeffversion = 2\r\n# mine\r\n"}, config},
+		"conf.d":                  {on{Version: "2.2.0"}, map[string]string{config: "version = 3\nimports = ['conf.d/*.toml']\n"}, "/etc/containerd/conf.d/shoal-gvisor.toml"},
+		"an import wins on 1.x":   {on{Version: "1.7.0"}, map[string]string{config: "version = 2\nimports = ['/etc/x/*.toml']\n" + runcV2, "/etc/x/a.toml": runcV2}, "/etc/x/a.toml"},
+		"k3s":                     {on{Distribution: simhost.K3s}, nil, rancherDir + "config-v3.toml.tmpl"},
+		"k3s on 1.7":              {on{Distribution: simhost.K3s, Version: "1.7.23-k3s2"}, nil, rancherDir + "config.toml.tmpl"},
+		"k3s, admin's template":   {on{Distribution: simhost.K3s}, map[string]string{rancherDir + "config.toml.tmpl": "{{ template \"base\" . -}}\n"}, rancherDir + "config.toml.tmpl"},
+		"k3s with drop-ins":       {on{Distribution: simhost.K3s, Version: "2.2.1-k3s1"}, nil, rancherDir + "config-v3.toml.d/shoal-gvisor.toml"},
+		"rke2":                    {on{Distribution: simhost.RKE2}, nil, "/var/lib/rancher/rke2/agent/etc/containerd/config-v3.toml.tmpl"},
+		"k0s on 1.7":              {on{Distribution: simhost.K0s}, nil, "/etc/k0s/containerd.d/shoal-gvisor.toml"},
+		"k0s on 2.x":              {on{Distribution: simhost.K0s, Version: "2.2.0"}, nil, "/etc/k0s/containerd.d/shoal-gvisor.toml"},
+		"k0s, unmanaged":          {on{Distribution: simhost.K0s}, map[string]string{"/etc/k0s/containerd.toml": "version = 2\n"}, "/etc/k0s/containerd.toml"},
+		"microk8s":                {on{Distribution: simhost.MicroK8s}, nil, "/var/snap/microk8s/current/args/containerd-template.toml"},
+		"CRI-O":                   {on{Distribution: simhost.CRIO}, nil, "/etc/crio/crio.conf.d/99-shoal-gvisor.conf"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := newNode(t, test.options, test.files)
@@ -61,19 +64,19 @@ func TestLifeCycleOnEveryDistribution(t *testing.T) {
 			n.expect(n.order(job.Probe, "r1"), job.Unfit, "HandlerNotServed")
 			assert.Equal(t, original, n.tree())
 
-			assert.True(t, n.do(n.order(job.Install, "r1")).Restarted)
+			assert.True(t, n.restarts(n.order(job.Install, "r1")))
 			assert.Contains(t, n.read(test.edited), "/opt/shoal/gvisor/r1/")
 			n.Reboot()
 			assert.ElementsMatch(t, append([]string{"runsc"}, handlers...), n.Handlers())
 			installed := n.tree()
 			n.do(n.order(job.Probe, "r1"))
-			assert.False(t, n.do(n.order(job.Install, "r1")).Restarted)
+			assert.False(t, n.restarts(n.order(job.Install, "r1")))
 			assert.Equal(t, installed, n.tree())
 
 			n.do(n.order(job.Install, "r2"))
 			assert.NotContains(t, n.read(test.edited), "/r1/")
 			n.do(n.order(job.Uninstall, ""))
-			assert.False(t, n.do(n.order(job.Uninstall, "")).Restarted)
+			assert.False(t, n.restarts(n.order(job.Uninstall, "")))
 			assert.Equal(t, original, n.tree())
 			assert.Equal(t, handlers, n.Handlers())
 			assert.Equal(t, 3, n.Restarts())
@@ -106,7 +109,8 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		"no such configPath": {func(_ *node, o *job.Order) { o.Host.ConfigPath = "/etc/x.toml" }, job.Unfit, "ConfigNotFound", "/etc/x.toml"},
 		"no systemd":         {func(n *node, _ *job.Order) { _ = os.Remove(n.Path("/run/systemd/private")) }, job.Unfit, "NoSystemd", "systemd"},
 		"future version":     {configured("version = 9\n"), job.Unfit, "UnknownConfigVersion", "version 9"},
-		"version 1":          {configured("oom_score = 1\n"), job.Unfit, "UnknownConfigVersion", "no version key"},
+		"mixed versions":     {configured("[plugins.cri]\n" + runcV2), job.Unfit, "UnknownConfigVersion", "set version = 2"},
+		"Docker's config":    {configured("disabled_plugins = ['cri']\n"), job.Unfit, "InvalidConfig", "disabled_plugins"},
 		"broken config":      {configured("version = 3\n[oops\n"), job.Unfit, "InvalidConfig", "line 2"},
 		"missing import":     {configured("version = 3\nimports = ['gone.toml']"), job.Unfit, "InvalidConfig", "gone.toml"},
 		"BOM on 2.x":         {configured("\ufeffversion = 3\n"), job.Unfit, "InvalidConfig", "byte order mark"},
@@ -175,6 +179,13 @@ func TestFieldsThatARuntimeLacksAreRefused(t *testing.T) {
 	n.expect(n.order(job.Install, "r1", v1alpha1.Handler{Name: "x", Shim: shim, Options: options(`{"a":"${SNAP_DATA}"}`)}), job.Unfit, "UnsupportedField")
 	n = newNode(t, simhost.Options{Distribution: simhost.CRIO, Version: "1.29.0"}, nil)
 	n.expect(n.order(job.Install, "r1"), job.Unfit, "RuntimeTooOld")
+}
+
+func TestAUnitThatWouldKillThePodsIsNotRestarted(t *testing.T) {
+	n := newNode(t, simhost.Options{KillMode: "control-group"}, nil)
+	n.expect(n.order(job.Install, "r1"), job.Unfit, "RestartKillsPods")
+	n.expect(n.stage(job.Install, "true", ""), job.Unfit, "RestartKillsPods")
+	assert.Zero(t, n.Restarts())
 }
 
 func TestTheNodesStaleRuntimeVersionDoesNotMatter(t *testing.T) {
@@ -248,7 +259,7 @@ func TestRepair(t *testing.T) {
 		"a config unread": {func() { write(t, n.Path(config), stock); n.Reboot(); write(t, n.Path(config), edited) }, true},
 	} {
 		test.damage()
-		assert.Equal(t, test.restarts, n.do(n.order(job.Install, "r1")).Restarted, name)
+		assert.Equal(t, test.restarts, n.restarts(n.order(job.Install, "r1")), name)
 		assert.Equal(t, installed, n.tree(), name)
 		assert.Contains(t, n.Handlers(), "runsc", name)
 	}
@@ -294,4 +305,15 @@ func TestOnlyCurrentPreviousAndUsedVersionsStay(t *testing.T) {
 	upgrade("r6", "r1", "r3", "r4", "r5", "r6")
 	n.SetSandboxes()
 	upgrade("r7", "r6", "r7")
+}
+
+func TestPodsUnderTheDefaultHandlerKeepTheirVersion(t *testing.T) {
+	n := newNode(t, simhost.Options{}, nil)
+	n.do(n.order(job.Install, "r1"))
+	write(t, n.Path(config), strings.Replace(n.read(config), `name = "runc"`, `name = "runsc"`, 1))
+	require.NoError(t, n.Restart())
+	n.SetSandboxes(simhost.Sandbox{ID: "a"})
+	n.do(n.order(job.Install, "r2"))
+	n.do(n.order(job.Install, "r3"))
+	assert.Equal(t, []string{"r1", "r2", "r3"}, n.revisions("gvisor"))
 }

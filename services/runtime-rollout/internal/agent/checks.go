@@ -26,6 +26,19 @@ func (t *task) checkKVM() error {
 	return nil
 }
 
+// checkRestart is for the one unit that admins write by hand. containerd's shims live in its control group.
+func (t *task) checkRestart(ctx context.Context) error {
+	const unit = "containerd.service"
+	if t.node.Runtime.Unit != unit {
+		return nil
+	}
+	kills, err := systemd.Manager{Root: t.home.Root}.KillsChildren(ctx, unit)
+	if kills {
+		return verdict.Unfit("RestartKillsPods", "a restart of %s would end every pod on the node; set KillMode=process in it, as containerd's own unit does", unit)
+	}
+	return err
+}
+
 // checkDisks proves that there is room for size bytes and the guard, and that the given files can be written.
 func (t *task) checkDisks(size int64, files []string) error {
 	program, err := os.Stat(t.Program)

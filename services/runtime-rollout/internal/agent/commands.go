@@ -20,7 +20,7 @@ const crashesToGiveUp = 3
 // runStage runs a payload's own commands under the guard.
 func (t *task) runStage(ctx context.Context) error {
 	patterns, err := t.node.Patterns()
-	if err = cmp.Or(t.checkKVM(), err, t.checkDisks(0, []string{t.node.Config})); err != nil || t.order.Action == job.Check {
+	if err = cmp.Or(t.checkKVM(), err, t.checkRestart(ctx), t.checkDisks(0, []string{t.node.Config})); err != nil || t.order.Action == job.Check {
 		return err
 	}
 	ours := union(t.handlers(), t.shelf.Handlers)

@@ -75,7 +75,7 @@ func (n *node) stage(action job.Action, script, doneLabel string) job.Order {
 func TestAScriptThatLabelsAndSleeps(t *testing.T) {
 	n := newPayloadNode(t)
 	original := n.tree()
-	assert.True(t, n.do(n.stage(job.Install, scriptInstall, "true")).Restarted)
+	assert.True(t, n.restarts(n.stage(job.Install, scriptInstall, "true")))
 	assert.Equal(t, []string{"kata", "kata-extra", "runc"}, n.Handlers())
 	assert.Equal(t, 1, n.Restarts(), "the payload's own restart is enough")
 
@@ -104,8 +104,8 @@ func TestStagesThatRunToTheirExit(t *testing.T) {
 	n := newPayloadNode(t)
 	artifacts := n.stage(job.Install, `[ "$CONTAINER_RUNTIME_VERSION" = containerd://1.7.28 ]`, "")
 	artifacts.Stage.Last = false
-	assert.False(t, n.do(artifacts).Restarted)
-	assert.True(t, n.do(n.stage(job.Install, `add kata >> $config`, "")).Restarted)
+	assert.False(t, n.restarts(artifacts))
+	assert.True(t, n.restarts(n.stage(job.Install, `add kata >> $config`, "")))
 	n.do(n.stage(job.Probe, "exit 1", ""))
 	n.expect(n.stage(job.Uninstall, `true`, ""), job.Undone, "HandlerStillServed")
 }

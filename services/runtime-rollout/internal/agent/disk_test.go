@@ -32,7 +32,22 @@ func TestAFullDiskKeepsTheOldVersion(t *testing.T) {
 	n.fillDisk()
 	assert.Contains(t, n.expect(n.order(job.Install, "r2"), job.Unfit, "NoSpace").Message, "0 MiB free")
 	assert.Equal(t, []string{"r1"}, n.revisions("gvisor"))
-	assert.False(t, n.do(n.order(job.Install, "r1")).Restarted)
+	assert.False(t, n.restarts(n.order(job.Install, "r1")))
+}
+
+func TestAnUninstallMakesRoomOnAFullDisk(t *testing.T) {
+	n := newNode(t, simhost.Options{}, nil, "size=6m")
+	stock := n.read(config)
+	write(t, n.agent.Bundle+"/kernel", strings.Repeat("x", 2<<20))
+	n.do(n.order(job.Install, "r1"))
+	n.fillDisk()
+	n.SetSandboxes(simhost.Sandbox{ID: "a", Handler: "runsc"})
+	n.expect(n.order(job.Uninstall, ""), job.Busy, "SandboxesRunning")
+	assert.FileExists(t, n.Path("/opt/shoal/gvisor/r1/kernel"))
+	n.SetSandboxes()
+	n.do(n.order(job.Uninstall, ""))
+	assert.Equal(t, stock, n.read(config))
+	assert.NoDirExists(t, n.Path("/opt/shoal"))
 }
 
 func TestTheGuardRestoresOnAFullDisk(t *testing.T) {

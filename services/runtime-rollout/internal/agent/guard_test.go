@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"shoal.dev/services/runtime-rollout/internal/cri"
+	"shoal.dev/services/runtime-rollout/internal/guard"
 	"shoal.dev/services/runtime-rollout/internal/host"
 	"shoal.dev/services/runtime-rollout/internal/job"
 	"shoal.dev/services/runtime-rollout/internal/tomledit"
@@ -27,7 +29,7 @@ func TestAShimThatStopsContainerdIsUndone(t *testing.T) {
 	n.do(n.order(job.Install, "r1"))
 	installed := n.tree()
 	write(t, n.agent.Bundle+"/"+shim, hangingShim)
-	assert.True(t, n.expect(n.order(job.Install, "r2"), job.Undone, "RuntimeDidNotStart").Restarted)
+	assert.Contains(t, n.expect(n.order(job.Install, "r2"), job.Undone, "RuntimeDidNotStart").Message, "up with its old config")
 	assert.Equal(t, installed, n.tree())
 	assert.Equal(t, []string{"runc", "runsc"}, n.Handlers())
 }
@@ -118,6 +120,44 @@ func TestTheGuardKillsAnAgentThatHangs(t *testing.T) {
 	assert.Equal(t, original, n.tree())
 }
 
+func TestARestoreThatFailsLeavesAWorkingRuntimeAlone(t *testing.T) {
+	n := newNode(t, simhost.Options{}, nil)
+	stock := n.read(config)
+	root, err := host.Open(n.agent.HostRoot)
+	require.NoError(t, err)
+	defer root.Close()
+	unlock, err := root.TryLock()
+	require.NoError(t, err)
+	defer unlock()
+	runtime := cri.Runtime{Root: root, Unit: "containerd.service", Socket: "/run/containerd/containerd.sock", StartTimeout: patience}
+	armed, err := guard.Arm(t.Context(), root.Home(), n.agent.Program, runtime, []string{config})
+	require.NoError(t, err)
+	require.NoError(t, os.RemoveAll(n.Path("/etc/containerd")))
+	write(t, n.Path("/etc/containerd"), "a file in the folder's place")
+	_, err = armed.Undo(t.Context())
+	require.ErrorContains(t, err, "can't be restored")
+	assert.Zero(t, n.Restarts())
+
+	require.NoError(t, os.Remove(n.Path("/etc/containerd")))
+	_, err = armed.Undo(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, stock, n.read(config))
+	assert.Equal(t, 1, n.Restarts())
+}
+
+func TestAnEditMadeWhileTheAgentPreparesSurvives(t *testing.T) {
+	n := newNode(t, simhost.Options{}, nil)
+	stock := n.read(config)
+	program, err := os.ReadFile(n.agent.Program)
+	require.NoError(t, err)
+	// The guard starts after the plan is made, and before the config is written.
+	write(t, n.agent.Program, strings.Replace(string(program), "\n", "\necho '[debug]' >> ."+config+"\n", 1))
+	n.do(n.order(job.Install, "r1"))
+	write(t, n.agent.Program, string(program))
+	n.do(n.order(job.Uninstall, ""))
+	assert.Equal(t, stock+"[debug]\n", n.read(config))
+}
+
 func TestSIGTERMLetsAChangeFinish(t *testing.T) {
 	n := newNode(t, simhost.Options{}, nil)
 	started := make(chan *exec.Cmd, 1)
@@ -125,7 +165,7 @@ func TestSIGTERMLetsAChangeFinish(t *testing.T) {
 	n.onChange.Store(&terminate)
 	agent, report := n.spawn(n.order(job.Install, "r1"))
 	started <- agent
-	assert.Equal(t, job.Report{Result: job.Done, Restarted: true}, report())
+	assert.Equal(t, job.Report{Result: job.Done}, report())
 	assert.Contains(t, n.Handlers(), "runsc")
 }
 

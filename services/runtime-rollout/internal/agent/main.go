@@ -94,7 +94,7 @@ func (a Agent) runOrder(reportFile string) error {
 		slog.Info("Starting", "action", order.Action, "rollout", order.Rollout, "revision", order.Revision)
 		report = a.Run(ctx, order)
 	}
-	slog.Info("Finished", "result", report.Result, "reason", report.Reason, "message", report.Message, "restarted", report.Restarted)
+	slog.Info("Finished", "result", report.Result, "reason", report.Reason, "message", report.Message)
 
 	// The kubelet keeps 4,096 bytes, which escaped markup could exceed.
 	var text strings.Builder

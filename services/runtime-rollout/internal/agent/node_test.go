@@ -151,9 +151,17 @@ func (n *node) expect(order job.Order, result job.Result, reason string) job.Rep
 	return report
 }
 
-func (n *node) do(order job.Order) job.Report {
+func (n *node) do(order job.Order) {
 	n.t.Helper()
-	return n.expect(order, job.Done, "")
+	n.expect(order, job.Done, "")
+}
+
+// restarts does an order, and says whether the runtime was restarted for it.
+func (n *node) restarts(order job.Order) bool {
+	n.t.Helper()
+	before := n.Restarts()
+	n.do(order)
+	return n.Restarts() > before
 }
 
 // spawn runs an order in a process of its own, as a pod does.

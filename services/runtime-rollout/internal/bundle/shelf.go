@@ -99,16 +99,22 @@ func (s *Shelf) Prune() error {
 	for _, revisions := range s.Users {
 		needed = append(needed, revisions...)
 	}
+	err := s.KeepOnly(needed)
+	if len(s.revisions()) == 0 && len(s.Handlers) == 0 {
+		return s.Remove()
+	}
+	return errors.Join(err, s.Save())
+}
+
+// KeepOnly removes the files of every other revision.
+func (s *Shelf) KeepOnly(needed []string) error {
 	var errs []error
 	for _, revision := range s.revisions() {
 		if !slices.Contains(needed, revision) {
 			errs = append(errs, s.root.RemoveAll(s.Dir(revision)))
 		}
 	}
-	if len(s.revisions()) == 0 && len(s.Handlers) == 0 {
-		return s.Remove()
-	}
-	return errors.Join(append(errs, s.Save())...)
+	return errors.Join(errs...)
 }
 
 func (s *Shelf) Remove() error { return s.root.RemoveAll(s.dir) }

@@ -43,6 +43,8 @@ type Status struct {
 	// Handlers maps each handler to its settings as JSON, which only containerd tells.
 	// It is empty for CRI-O before 1.30.
 	Handlers map[string]string
+	// Default is the handler of pods that name none. Only containerd tells.
+	Default string
 	// SystemdCgroup is the default handler's cgroup driver.
 	SystemdCgroup bool
 }
@@ -113,7 +115,7 @@ func readStatus(version string, response *api.StatusResponse) Status {
 	for name, settings := range config.Containerd.Runtimes {
 		handlers[name] = string(settings)
 	}
-	return Status{Version: version, Handlers: handlers, SystemdCgroup: standard.Options.SystemdCgroup}
+	return Status{Version: version, Handlers: handlers, Default: config.Containerd.DefaultRuntimeName, SystemdCgroup: standard.Options.SystemdCgroup}
 }
 
 // Sandboxes lists the pods that run, or ran, under some handlers.

@@ -12,11 +12,8 @@ import (
 )
 
 const (
-	criPlugin     = "io.containerd.grpc.v1.cri"
-	runtimePlugin = "io.containerd.cri.v1.runtime"
-	imagesPlugin  = "io.containerd.cri.v1.images"
-	runcType      = "io.containerd.runc.v2"
-	maxImports    = 256
+	runcType   = "io.containerd.runc.v2"
+	maxImports = 256
 
 	containerdSocket = "/run/containerd/containerd.sock"
 )
@@ -48,6 +45,9 @@ func (c containerd) read() ([]source, error) {
 		if c.atLeast("2.0") && tomledit.HasByteOrderMark(loaded.text) {
 			return nil, verdict.Unfit("InvalidConfig", "%s begins with a byte order mark, so containerd 2 would not survive a restart; remove it", loaded.path)
 		}
+		if disabled, _ := loaded.document["disabled_plugins"].([]any); slices.Contains(disabled, any(shortCRIPlugin)) || slices.Contains(disabled, any(criPlugin)) {
+			return nil, verdict.Unfit("InvalidConfig", "%s disables CRI, so a restart would cut the kubelet off; take it out of disabled_plugins, or set host.configPath if containerd reads another file", loaded.path)
+		}
 		sources = append(sources, loaded)
 		for _, pattern := range loaded.imports() {
 			matches := c.root.Glob(pattern)
@@ -76,25 +76,6 @@ func (s source) imports() []string {
 	return patterns
 }
 
-// schema is the main file's version, or the one to give a file that has no settings.
-func (c containerd) schema(main source) (int64, error) {
-	newest := int64(2)
-	for _, release := range []string{"2.0", "2.3"} {
-		if c.atLeast(release) {
-			newest++
-		}
-	}
-	if len(main.document) == 0 {
-		return min(newest, 3), nil
-	}
-	schema, _ := main.document["version"].(int64)
-	if schema < 2 || schema > newest {
-		return 0, verdict.Unfit("UnknownConfigVersion", "%s has config version %v; with containerd %s Shoal edits versions 2 to %d",
-			main.path, cmp.Or(main.document["version"], any("1 (it has no version key)")), c.version, newest)
-	}
-	return schema, nil
-}
-
 func (c containerd) place(sources []source, rollout string) (place, error) {
 	main := sources[0]
 	schema, err := c.schema(main)
@@ -105,13 +86,13 @@ func (c containerd) place(sources []source, rollout string) (place, error) {
 		for _, pattern := range main.imports() {
 			dir, files := path.Split(pattern)
 			if volume, err := c.root.Volume(dir); err == nil && !volume.ReadOnly && files == "*.toml" && !strings.Contains(dir, "*") {
-				return dropIn(dir, rollout, schema), nil
+				return dropIn(dir, rollout, schema.version), nil
 			}
 		}
 	}
 	chosen := place{path: main.path}
 	if len(main.document) == 0 {
-		chosen.base = fmt.Sprintf("version = %d\n", schema)
+		chosen.base = fmt.Sprintf("version = %d\n", schema.version)
 	}
 	if c.atLeast("2.0") {
 		return chosen, nil
@@ -120,31 +101,20 @@ func (c containerd) place(sources []source, rollout string) (place, error) {
 	// and a table of runtimes replaces the built-in runc.
 	var section tomledit.Table
 	for _, source := range sources {
-		if found := tomledit.Get(source.document, "plugins", criPlugin); found != nil {
+		if found := tomledit.Get(source.document, "plugins", schema.plugin); found != nil {
 			chosen.path, section = source.path, found
 		}
 	}
 	if len(tomledit.Get(section, "containerd", "runtimes")) > 0 {
 		return chosen, nil
 	}
-	runc, err := tomledit.Render(handlerTable(schema, "runc"), tomledit.Table{"runtime_type": runcType})
+	runc, err := tomledit.Render(handlerTable(schema.plugin, "runc"), tomledit.Table{"runtime_type": runcType})
 	chosen.base += runc
 	return chosen, err
 }
 
 func dropIn(dir, rollout string, schema int64) place {
 	return place{path: path.Join(dir, "shoal-"+rollout+".toml"), dropIn: true, base: fmt.Sprintf("version = %d\n", schema)}
-}
-
-func handlerTable(schema int64, handler string) tomledit.Path {
-	if schema == 2 {
-		return tomledit.Path{"plugins", criPlugin, "containerd", "runtimes", handler}
-	}
-	return tomledit.Path{"plugins", runtimePlugin, "containerd", "runtimes", handler}
-}
-
-func platformTable(handler string) tomledit.Path {
-	return tomledit.Path{"plugins", imagesPlugin, "runtime_platforms", handler}
 }
 
 func (containerd) templates() []string { return nil }

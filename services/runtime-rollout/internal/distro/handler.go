@@ -58,6 +58,11 @@ func (c containerd) render(sources []source, handler v1alpha1.Handler, wish Wish
 	settings := tomledit.Table{"runtime_type": kind}
 	if handler.Shim != "" {
 		settings["runtime_path"] = path.Join(wish.Bundle, handler.Shim)
+		// Some 1.x releases, such as Debian 12's 1.6.20, accept runtime_path and ignore it. All take a path as the
+		// type, which otherwise only picks the schema of runc's options.
+		if !c.atLeast("2.0") && kind != runcType {
+			settings["runtime_type"] = settings["runtime_path"]
+		}
 	}
 	if handler.Snapshotter != "" {
 		settings["snapshotter"] = handler.Snapshotter
@@ -72,11 +77,11 @@ func (c containerd) render(sources []source, handler v1alpha1.Handler, wish Wish
 		text, failure := tomledit.Render(table, values)
 		tables, err = tables+text, cmp.Or(err, failure)
 	}
-	add(handlerTable(schema, handler.Name), settings)
+	add(handlerTable(schema.plugin, handler.Name), settings)
 	if len(options) > 0 {
-		add(append(handlerTable(schema, handler.Name), "options"), options)
+		add(append(handlerTable(schema.plugin, handler.Name), "options"), options)
 	}
-	if handler.Snapshotter != "" && schema > 2 {
+	if handler.Snapshotter != "" && schema.plugin == runtimePlugin {
 		add(platformTable(handler.Name), tomledit.Table{"snapshotter": handler.Snapshotter})
 	}
 	return tables, config, err

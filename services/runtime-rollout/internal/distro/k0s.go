@@ -28,7 +28,7 @@ func (k k0s) read() ([]source, error) {
 
 func (k k0s) place(sources []source, rollout string) (place, error) {
 	schema, err := k.schema(sources[0])
-	return dropIn(k0sDropIns, rollout, schema), err
+	return dropIn(k0sDropIns, rollout, schema.version), err
 }
 
 func (k0s) patterns() []string { return []string{k0sDropIns + "/*.toml*"} }

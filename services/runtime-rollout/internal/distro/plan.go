@@ -22,8 +22,10 @@ const baseBlock = "(base)"
 type Wish struct {
 	Rollout string
 	// Bundle is the folder of the wanted revision, inside the rollout's own.
-	Bundle        string
-	Handlers      []v1alpha1.Handler
+	Bundle   string
+	Handlers []v1alpha1.Handler
+	// Known names the handlers that the rollout has or wants.
+	Known         []string
 	SystemdCgroup bool
 }
 
@@ -117,6 +119,9 @@ func (d *draft) editSource(file source) error {
 		switch {
 		case handlersIn(inBlock)[name] != nil:
 		case strings.Contains(fmt.Sprint(settings), path.Dir(d.wish.Bundle)+"/"):
+			if !slices.Contains(d.wish.Known, name) {
+				return uneditable(file.path, fmt.Errorf("its handler %s is not the rollout's, yet uses files in %s, which come and go; give it a copy, or move it into the rollout", name, path.Dir(d.wish.Bundle)))
+			}
 			// A tool that rewrote the file has dropped the marks with all other comments.
 			unmarked = append(unmarked, tablesOf(name)...)
 		case slices.ContainsFunc(d.wish.Handlers, func(wanted v1alpha1.Handler) bool { return wanted.Name == name }):
@@ -215,14 +220,9 @@ func uneditable(name string, err error) error {
 	return verdict.Unfit("ConfigNotEditable", "%s can't be edited safely: %w", name, err)
 }
 
-// tablesOf lists every table that a handler has in any schema.
-func tablesOf(handler string) []tomledit.Path {
-	return []tomledit.Path{handlerTable(2, handler), handlerTable(3, handler), crioTable(handler), platformTable(handler)}
-}
-
 func handlersIn(document tomledit.Table) tomledit.Table {
 	handlers := tomledit.Table{}
-	for _, table := range tablesOf("")[:3] {
+	for _, table := range definitionsOf("") {
 		maps.Copy(handlers, tomledit.Get(document, table[:len(table)-1]...))
 	}
 	return handlers

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -44,7 +45,7 @@ func (e editor) edit(release, text, rollout string, handlers ...v1alpha1.Handler
 		return "", err
 	}
 	node := Node{home: e.root.Home(), distribution: containerd{site{e.root, version.MustParseGeneric(release), "/config.toml"}}}
-	plan, err := node.Plan(Wish{Rollout: rollout, Bundle: "/opt/shoal/" + rollout + "/r1", Handlers: handlers})
+	plan, err := node.Plan(Wish{Rollout: rollout, Bundle: "/opt/shoal/" + rollout + "/r1", Handlers: handlers, Known: []string{rollout}})
 	if edited, found := plan.Edits["/config.toml"]; found {
 		return string(edited), err
 	}
@@ -83,6 +84,33 @@ func TestRolloutsComeAndGoInAnyOrder(t *testing.T) {
 			if len(installed) == 0 {
 				require.Equal(t, sample.Text, text)
 			}
+		}
+	})
+}
+
+// A write is atomic, so an interrupted agent leaves the old text, or the new one for the guard to keep or undo.
+func TestTwentyCyclesOfEdits(t *testing.T) {
+	e := newEditor(t)
+	rapid.Check(t, func(t *rapid.T) {
+		sample := configgen.Config().Draw(t, "config")
+		text := sample.Text
+		edit := func(handlers ...v1alpha1.Handler) {
+			var err error
+			text, err = e.edit(sample.Containerd, text, "a", handlers...)
+			require.NoError(t, err)
+			require.NoError(t, tomledit.CheckEdit(sample.Text, text, slices.Concat(tablesOf("a"), tablesOf("runc"), []tomledit.Path{{"version"}})))
+		}
+		for range 20 {
+			switch rapid.SampledFrom([]string{"none", "install", "uninstall"}).Draw(t, "an interrupted edit that stayed") {
+			case "install":
+				edit(withOption("a", "key", "interrupted"))
+			case "uninstall":
+				edit()
+			}
+			edit(withOption("a", "key", "value"))
+			require.Equal(t, "value", optionsOf(t, text, "a")["key"])
+			edit()
+			require.Equal(t, sample.Text, text)
 		}
 	})
 }
@@ -142,6 +170,10 @@ func TestLaterEditsByOthers(t *testing.T) {
 		_, err := e.edit("1.7.0", strings.Replace(install("version = 2\n"), "# END shoal a", "[debug]\nlevel = 'info'\n# END shoal a", 1), "a")
 		assert.Equal(t, "ConfigNotEditable", verdict.Report(err).Reason)
 	})
+	t.Run("an admin's handler that uses the rollout's files is not taken for the rollout's", func(t *testing.T) {
+		_, err := e.edit("1.7.0", install("version = 2\n")+nvidia+"runtime_path = '/opt/shoal/a/r1/shim'\n", "a", handler)
+		assert.ErrorContains(t, err, "handler nvidia is not the rollout's")
+	})
 	t.Run("a tool that rewrites the file drops the marks", func(t *testing.T) {
 		original := "version = 2\n" + nvidia
 		document, err := tomledit.Parse(install(original))
@@ -165,13 +197,21 @@ func TestRealContainerdReadsTheEdit(t *testing.T) {
 		require.NoError(t, err)
 		release := version.MustParseGeneric(strings.Fields(string(banner))[2])
 		awkward := []string{"plain", "a[0]", "a.b c", "it's \"x\" \\", "two\nlines\t\x1b\x7f", "größe #=,}"}
+		stock, err := exec.CommandContext(t.Context(), binary, "config", "default").Output()
+		require.NoError(t, err)
+		// The default imports would lead the binary to this machine's own files.
+		configs := []string{regexp.MustCompile(`(?m)^imports = .*`).ReplaceAllString(string(stock), ""), "disabled_plugins = []\n"}
+		if release.Major() > 1 {
+			configs = append(configs, "version = 2\n[plugins.'io.containerd.cri.v1.runtime'.containerd.runtimes.runc]\nruntime_type = 'io.containerd.runc.v2'\n")
+		}
 		for seed := range 60 {
-			sample := configgen.Config().Example(seed)
-			if version.MustParseGeneric(sample.Containerd).Major() != release.Major() {
-				continue
+			if sample := configgen.Config().Example(seed); version.MustParseGeneric(sample.Containerd).Major() == release.Major() {
+				configs = append(configs, sample.Text)
 			}
+		}
+		for seed, config := range configs {
 			key, value := awkward[seed%3], awkward[seed%len(awkward)]
-			text, err := e.edit(release.String(), sample.Text, "a", withOption("a", key, value))
+			text, err := e.edit(release.String(), config, "a", withOption("a", key, value))
 			require.NoError(t, err)
 			require.NoError(t, os.WriteFile(e.dir+"/config.toml", []byte(text), 0o600))
 			dump, err := exec.CommandContext(t.Context(), binary, "-c", e.dir+"/config.toml", "config", "dump").Output()

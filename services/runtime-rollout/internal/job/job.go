@@ -66,6 +66,4 @@ type Report struct {
 	// Reason is one CamelCase word, and Message the cause and the fix in at most 1,000 bytes.
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
-	// Restarted says that the runtime had to be restarted.
-	Restarted bool `json:"restarted,omitempty"`
 }

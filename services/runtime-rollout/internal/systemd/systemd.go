@@ -72,6 +72,16 @@ func (m Manager) State(ctx context.Context, unit string) (State, error) {
 	return state, err
 }
 
+// KillsChildren says whether stopping a service ends every process that it has started.
+func (m Manager) KillsChildren(ctx context.Context, service string) (kills bool, err error) {
+	err = m.call(ctx, callTimeout, func(ctx context.Context, conn *sd.Conn) error {
+		properties, err := conn.GetUnitTypePropertiesContext(ctx, service, "Service")
+		kills = properties["KillMode"] == "control-group" || properties["KillMode"] == "mixed"
+		return err
+	})
+	return kills, err
+}
+
 func (m Manager) Reload(ctx context.Context) error {
 	return m.call(ctx, callTimeout, func(ctx context.Context, conn *sd.Conn) error { return conn.ReloadContext(ctx) })
 }

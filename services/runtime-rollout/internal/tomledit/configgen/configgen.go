@@ -14,10 +14,14 @@ type Sample struct{ Text, Containerd string }
 func Config() *rapid.Generator[Sample] {
 	return rapid.Custom(func(t *rapid.T) Sample {
 		release := rapid.SampledFrom([]string{"1.6.20", "1.7.28", "2.1.4", "2.4.2"}).Draw(t, "containerd")
-		schema := rapid.IntRange(2, map[string]int{"1.6.20": 2, "1.7.28": 2, "2.1.4": 3, "2.4.2": 4}[release]).Draw(t, "version")
-		plugin := `plugins."io.containerd.grpc.v1.cri"`
-		if schema > 2 {
-			plugin = `plugins.'io.containerd.cri.v1.runtime'`
+		schema := rapid.IntRange(1, map[string]int{"1.6.20": 2, "1.7.28": 2, "2.1.4": 3, "2.4.2": 4}[release]).Draw(t, "version")
+		plugins := []string{`plugins.cri`, `plugins."io.containerd.grpc.v1.cri"`, `plugins.'io.containerd.cri.v1.runtime'`}[min(schema, 3)-1:]
+		plugin, head := plugins[0], fmt.Sprintf("version = %d\n", schema)
+		if release > "2" {
+			plugin = rapid.SampledFrom(plugins).Draw(t, "plugin") // containerd 2 reads newer tables in an older file.
+		}
+		if schema == 1 {
+			head = "disabled_plugins = []\n"
 		}
 		sections := []string{
 			"[debug]\n\tlevel = 'info' # why not\n",
@@ -30,7 +34,7 @@ func Config() *rapid.Generator[Sample] {
 		filler := rapid.SampledFrom([]string{"", "\n", "\n\n", "# größe [x]\n", "  \t\n", "# BEGIN ANSIBLE MANAGED BLOCK\n"})
 		text := filler.Draw(t, "head")
 		if count := rapid.IntRange(-1, len(sections)).Draw(t, "sections"); count >= 0 {
-			text += fmt.Sprintf("version = %d\n", schema)
+			text += head
 			for _, section := range rapid.Permutation(sections).Draw(t, "order")[:count] {
 				text += section + filler.Draw(t, "filler")
 			}
