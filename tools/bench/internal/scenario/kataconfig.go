@@ -136,7 +136,8 @@ func (r *kataRun) measure(ctx context.Context, subject measure.Subject) error {
 		})
 		return err
 	})
-	if r.install = result.Time; err != nil {
+	// The original's deletion has not always ended against the simulation, so only Shoal's is measured.
+	if r.install = result.Time; err != nil || r.peer {
 		return err
 	}
 	_, err = r.phase(ctx, subject, "deletion",
@@ -159,8 +160,7 @@ func (r *kataRun) phase(ctx context.Context, subject measure.Subject, name strin
 		}
 		if r.peer {
 			if _, err := cluster.Wait(ctx, r.c, "example", func(object *kataconfig.KataConfig) bool {
-				nodes := object.Status.KataNodes
-				return !object.Status.WaitingForMcoToStart && len(nodes.WaitingToInstall)+len(nodes.WaitingToUninstall) > 0
+				return !object.Status.WaitingForMcoToStart && len(object.Status.KataNodes.WaitingToInstall) > 0
 			}); err != nil {
 				return err
 			}
