@@ -34,10 +34,11 @@ func (f Facts) withMachineConfig(spec *v1alpha1.RuntimeRolloutSpec, object *kata
 		config = f.Rollout.MachineConfig.DeepCopy()
 	}
 	layered, known := f.Gates.LayeredImageDeployment()
+	// An image that was taken over before the gate is known would never be compared with its ConfigMap.
+	if !known && f.Rollout == nil && (config == nil || config.Name == ImageConfig) {
+		return unknownGate(f.Gates, v1alpha1.GateLayeredImageDeployment)
+	}
 	if config == nil {
-		if !known {
-			return unknownGate(f.Gates, v1alpha1.GateLayeredImageDeployment)
-		}
 		if config = f.newConfig(layered); config.Pool == v1alpha1.MasterPool && object.Spec.CheckNodeEligibility && len(f.nodesWith(eligible)) == 0 {
 			return &Obstacle{kit.Waiting("NoNodes", "spec.checkNodeEligibility is set, and no node has the label %s=true", kataconfig.EligibleLabel)}
 		}

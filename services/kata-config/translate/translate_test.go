@@ -147,6 +147,9 @@ func TestObstacles(t *testing.T) {
 			layered(f, map[string]string{"osImageURL": "new"})
 			f.FoundConfig = &v1alpha1.MachineConfig{Name: ImageConfig, Pool: Pool, OSImageURL: "old"}
 		},
+		"doesn't list the gate layeredImageDeployment": func(_ *kataconfig.KataConfig, f *Facts) {
+			f.Gates, f.FoundConfig = nil, &v1alpha1.MachineConfig{Name: ImageConfig, Pool: Pool, OSImageURL: "old"}
+		},
 		"no node has the label " + kataconfig.EligibleLabel: func(o *kataconfig.KataConfig, f *Facts) {
 			o.Spec.CheckNodeEligibility, f.NoWorkers, f.NodesMatching = true, true, node(schedulableMaster)
 		},
