@@ -261,9 +261,13 @@ func gates(t *testing.T, o openShift) {
 			assert.Contains(t, condition.Message, text)
 		})
 	}
+	// Gates that are applied along with the KataConfig count, however late they are published.
+	testkit.WaitReady[*v1alpha1.FeatureSet](c, v1alpha1.FeatureSetName)
+	c.StopService("feature-gates")
 	setGates(c, "deploymentMode: sideways")
-	testkit.WaitStalled[*v1alpha1.FeatureSet](c, v1alpha1.FeatureSetName)
 	c.Apply(bare)
+	waitInProgress(c, "FeatureGatesOutdated", kataconfig.ReasonInstalling)
+	c.StartService("feature-gates")
 	waitInProgress(c, "FeatureGateUnknown", kataconfig.ReasonInstalling)
 	assert.Empty(t, testkit.List[*v1alpha1.RuntimeRollout](c, "", ""))
 

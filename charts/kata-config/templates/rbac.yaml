@@ -4,6 +4,11 @@
 - apiGroups: [shoal.dev]
   resources: [featuresets]
   verbs: [list, watch]
+# Only its version is read, to tell whether the FeatureSet is current.
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [osc-feature-gates]
+  verbs: [get]
 - apiGroups: [""]
   resources: [configmaps]
   resourceNames: [layered-image-deploy-cm]

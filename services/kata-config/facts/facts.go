@@ -7,6 +7,7 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"shoal.dev/services/kata-config/translate"
 	"shoal.dev/shared/api/kataconfig"
@@ -38,6 +39,7 @@ type Watcher struct {
 
 	settings         Settings
 	gates            *kit.Store[*v1alpha1.FeatureSet]
+	gateSource       *kit.Client[*metav1.PartialObjectMetadata]
 	layeredImage     *kit.Store[*corev1.ConfigMap]
 	extension, image *kit.Store[*mcfgv1.MachineConfig]
 	pools            *kit.Cache[pool]
@@ -56,6 +58,7 @@ func Watch(service *kit.Service, settings Settings) *Watcher {
 		Installer:    kit.Watch[*appsv1.DaemonSet](service, "daemonsets", kit.Filter{Namespace: settings.OriginalNamespace, Name: translate.InstallerDaemonSet}),
 		settings:     settings,
 		gates:        kit.Watch[*v1alpha1.FeatureSet](service, "featuresets", kit.Filter{Optional: true}),
+		gateSource:   kit.NewClientFor[*metav1.PartialObjectMetadata](service.API, corev1.SchemeGroupVersion.WithKind("ConfigMap"), "configmaps"),
 		layeredImage: kit.Watch[*corev1.ConfigMap](service, "configmaps", kit.Filter{Namespace: settings.OriginalNamespace, Name: translate.LayeredImageMap}),
 		extension:    config(translate.ExtensionConfig),
 		image:        config(translate.ImageConfig),

@@ -5,6 +5,13 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // FeatureSetName is the name of the only FeatureSet.
 const FeatureSetName = "cluster"
 
+// These annotations of the FeatureSet name the ConfigMap that it was made from, as <namespace>/<name>,
+// and its resource version, which is empty if there was none.
+const (
+	GateSourceAnnotation        = "shoal.dev/source"
+	GateSourceVersionAnnotation = "shoal.dev/source-version"
+)
+
 // The gates, by their keys in the ConfigMap.
 const (
 	GateConfidential           = "confidential"

@@ -67,7 +67,7 @@ func (p *publisher) sync(ctx context.Context, _ kit.Key) kit.Outcome {
 		resolved, problems = gates.Resolve(dataOf(source), previous(memory, set))
 	}
 
-	set, err := p.store(ctx, resolved)
+	set, err := p.store(ctx, resolved, source)
 	if err != nil {
 		return kit.Failed(err)
 	}
@@ -107,7 +107,7 @@ func previous(memory *corev1.ConfigMap, set *v1alpha1.FeatureSet) (remembered []
 }
 
 // store writes the memory first, so that nothing is published that could be forgotten.
-func (p *publisher) store(ctx context.Context, resolved []v1alpha1.Gate) (*v1alpha1.FeatureSet, error) {
+func (p *publisher) store(ctx context.Context, resolved []v1alpha1.Gate, source *corev1.ConfigMap) (*v1alpha1.FeatureSet, error) {
 	text, err := json.Marshal(resolved)
 	if err != nil {
 		return nil, err
@@ -118,7 +118,11 @@ func (p *publisher) store(ctx context.Context, resolved []v1alpha1.Gate) (*v1alp
 	}); err != nil {
 		return nil, err
 	}
-	return p.sets.Adopt(ctx, &v1alpha1.FeatureSet{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.FeatureSetName}, Gates: resolved})
+	origin := map[string]string{v1alpha1.GateSourceAnnotation: p.sourceKey.String(), v1alpha1.GateSourceVersionAnnotation: ""}
+	if source != nil {
+		origin[v1alpha1.GateSourceVersionAnnotation] = source.ResourceVersion
+	}
+	return p.sets.Adopt(ctx, &v1alpha1.FeatureSet{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.FeatureSetName, Annotations: origin}, Gates: resolved})
 }
 
 func (p *publisher) outcome(source *corev1.ConfigMap, resolved []v1alpha1.Gate, problems []string) kit.Outcome {

@@ -124,9 +124,15 @@ func (c *controller) refuse(ctx context.Context, object, followed *kataconfig.Ka
 }
 
 func (c *controller) install(ctx context.Context, object *kataconfig.KataConfig) kit.Outcome {
-	spec, obstacle := translate.Rollout(object, c.facts.Of(object))
+	known := c.facts.Of(object)
+	spec, obstacle := translate.Rollout(object, known)
 	if obstacle != nil {
 		return obstacle.Outcome
+	}
+	if known.Rollout == nil {
+		if outcome, current := c.facts.AwaitGates(ctx, known.Gates); !current {
+			return outcome
+		}
 	}
 	if err := c.objects.AddFinalizer(ctx, object, kataconfig.Finalizer); err != nil {
 		return kit.Failed(err)
