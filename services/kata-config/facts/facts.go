@@ -79,6 +79,7 @@ func (w *Watcher) Notify(wake func()) {
 // Of reads the caches.
 func (w *Watcher) Of(object *kataconfig.KataConfig) translate.Facts {
 	facts := translate.Facts{Extension: w.settings.Extension, DefaultImage: w.settings.DefaultImage, NodesMatching: w.Rollouts.NodesMatching}
+	facts.RolloutName = w.Rollouts.Name(object)
 	facts.Gates, _ = w.gates.Get("", v1alpha1.FeatureSetName)
 	facts.LayeredImage, _ = w.layeredImage.Get(w.settings.OriginalNamespace, translate.LayeredImageMap)
 	if rollout := w.Rollouts.Of(object); rollout != nil {

@@ -40,6 +40,8 @@ type Facts struct {
 
 	// Rollout is the spec of the KataConfig's rollout, or nil.
 	Rollout *v1alpha1.RuntimeRolloutSpec
+	// RolloutName is what that rollout is called, whether or not it exists.
+	RolloutName string
 	// FoundConfig is Kata's MachineConfig, and FoundInstaller the pod of the original's DaemonSet mode, if they exist.
 	FoundConfig    *v1alpha1.MachineConfig
 	FoundInstaller *corev1.PodSpec
@@ -87,11 +89,16 @@ func Rollout(object *kataconfig.KataConfig, facts Facts) (v1alpha1.RuntimeRollou
 }
 
 func (f Facts) byMachineConfig() (bool, *Obstacle) {
+	verified := metav1.LabelSelectorRequirement{Key: v1alpha1.RevisionLabelPrefix + f.RolloutName, Operator: metav1.LabelSelectorOpExists}
 	switch mode, known := f.Gates.DeploymentMode(); {
 	case f.Rollout != nil:
 		return f.Rollout.MachineConfig != nil, nil
 	case f.FoundConfig != nil || f.FoundInstaller != nil:
 		return f.FoundConfig != nil, nil
+	case len(f.nodesWith(verified)) > 0:
+		// A restore is under way, and today's gates and default payload need not be what the nodes have.
+		return false, &Obstacle{kit.Waiting("RolloutLost", "%s got Kata from RuntimeRollout %s, which is gone: restore it, or remove the label %s from them to install anew",
+			kit.Enumerate(f.nodesWith(verified)), f.RolloutName, verified.Key)}
 	case !known:
 		return false, unknownGate(f.Gates, v1alpha1.GateDeploymentMode)
 	case mode == v1alpha1.DeploymentMachineConfig && !f.MachineConfigAPI:

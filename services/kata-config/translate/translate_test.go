@@ -168,6 +168,9 @@ func TestObstacles(t *testing.T) {
 			withoutAPI(o, f)
 			f.NodesMatching = node(labels.Merge(worker, labels.Set{katadeploy.Label: "true"}))
 		},
+		"node-1 got Kata from RuntimeRollout restored-later": func(_ *kataconfig.KataConfig, f *Facts) {
+			f.RolloutName, f.NodesMatching = "restored-later", node(labels.Set{v1alpha1.RevisionLabelPrefix + "restored-later": "8ed5245a31"})
+		},
 		"has no container kata-install": func(_ *kataconfig.KataConfig, f *Facts) { f.FoundInstaller = &corev1.PodSpec{} },
 	} {
 		object, facts := &kataconfig.KataConfig{}, openShift()
