@@ -77,8 +77,16 @@ func TestWithoutOpenShift(t *testing.T) {
 	remove(c, name)
 	assertPayload("")
 
+	// Another kata-deploy's rollout, as a CcRuntime's is, sets no label that would give it away.
+	c.Apply(`{apiVersion: shoal.dev/v1alpha1, kind: RuntimeRollout, metadata: {name: rival}, spec: {
+  nodeSelector: {matchLabels: {example.com/coco: "true"}}, payload: {image: "` + shipped + `"},
+  commands: {install: [{name: install, run: [{command: [/usr/bin/kata-deploy, install]}]}], uninstall: [{name: uninstall, run: [{command: [/usr/bin/kata-deploy, cleanup]}]}]},
+  handlers: [{name: kata-clh}], runtimeClasses: [{name: kata-clh, handler: kata-clh}]}}`)
+	testkit.WaitReason[*v1alpha1.RuntimeRollout](c, "rival", "NoNodes")
 	label(c, "containerd", "eks.amazonaws.com/nodegroup", "kata")
 	c.ApplyFile("examples/eks.yaml")
+	assert.Contains(t, testkit.WaitReason[config](c, "cluster", "PayloadConflict").Message, "RuntimeRollout/rival")
+	testkit.Delete[*v1alpha1.RuntimeRollout](c, "rival")
 	waitInstalled(c, "cluster", "containerd")
 	c.ApplyFile("examples/rke2.yaml")
 	waitInstalled(c, "cluster", capable...)

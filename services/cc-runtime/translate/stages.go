@@ -28,10 +28,6 @@ func program(command []string) string {
 	return path.Base(command[0])
 }
 
-func isKataDeploy(command []string) bool {
-	return program(command) == path.Base(katadeploy.Script) || program(command) == path.Base(katadeploy.Binary)
-}
-
 // IsScript says whether the command runs the script of kata-deploy or enclave-cc.
 func IsScript(command []string) bool {
 	return program(command) == path.Base(katadeploy.Script) || program(command) == enclaveScript
@@ -39,7 +35,7 @@ func IsScript(command []string) bool {
 
 // IsReset says whether the command is those payloads' reset, which unlabels the node and then restarts its runtime.
 func IsReset(command []string) bool {
-	return (IsScript(command) || isKataDeploy(command)) && slices.Equal(command[1:], []string{"reset"})
+	return (IsScript(command) || katadeploy.IsCommand(command)) && slices.Equal(command[1:], []string{"reset"})
 }
 
 func (p payload) commands() *v1alpha1.Commands {
@@ -57,7 +53,7 @@ func (p payload) commands() *v1alpha1.Commands {
 
 // run keeps a manifest working when only its image has moved to a release with another entry point.
 func (p payload) run(command []string, doneLabels map[string]string) []v1alpha1.Command {
-	switch kata := isKataDeploy(command); {
+	switch kata := katadeploy.IsCommand(command); {
 	case kata && p.release.Staged() && slices.Equal(command[1:], []string{"install"}):
 		return katadeploy.InstallStages()
 	case kata && p.release.Staged() && slices.Equal(command[1:], []string{"cleanup"}):
@@ -79,17 +75,13 @@ func (p payload) stage(name string, run []v1alpha1.Command) v1alpha1.Stage {
 		Name: name, Run: run, UsesAPI: true, Env: p.release.Environment(settings),
 		Volumes: slices.Clone(p.InstallerVolumes), VolumeMounts: slices.Clone(p.InstallerVolumeMounts),
 	}
-	stage.LinkContainerd = isKataDeploy(p.InstallCmd) && !slices.ContainsFunc(stage.VolumeMounts, func(mount corev1.VolumeMount) bool {
+	stage.LinkContainerd = katadeploy.IsCommand(p.InstallCmd) && !slices.ContainsFunc(stage.VolumeMounts, func(mount corev1.VolumeMount) bool {
 		return strings.HasPrefix(path.Clean(mount.MountPath)+"/", "/etc/containerd/")
 	})
 	if p.release.Staged() {
-		katadeploy.AddStagedMounts(&stage, installDir(stage))
+		katadeploy.AddStagedMounts(&stage)
 	}
 	return stage
-}
-
-func installDir(stage v1alpha1.Stage) string {
-	return path.Join("/", valueOf(stage.Env, "INSTALLATION_PREFIX"), "opt/kata"+installSuffix(stage.Env))
 }
 
 // hook returns no stage for a hook without an image.

@@ -74,10 +74,10 @@ func (p payload) needsKVM() bool {
 }
 
 func (p payload) classes(family ccruntime.RuntimeName) (handlers []v1alpha1.Handler, classes []v1alpha1.RuntimeClass) {
-	suffix := installSuffix(p.EnvironmentVariables)
+	suffix := katadeploy.InstallSuffix(p.EnvironmentVariables)
 	for _, wanted := range p.RuntimeClasses {
 		class := v1alpha1.RuntimeClass{Name: wanted.Name, Handler: wanted.Name}
-		if isKataDeploy(p.InstallCmd) {
+		if katadeploy.IsCommand(p.InstallCmd) {
 			class.Name += suffix
 			class.Handler = katadeploy.ClassPrefix + shimOf(class.Name)
 		}
@@ -91,21 +91,4 @@ func (p payload) classes(family ccruntime.RuntimeName) (handlers []v1alpha1.Hand
 		}
 	}
 	return handlers, classes
-}
-
-// installSuffix is what kata-deploy appends to its folder and handlers, so that several installations can share a node.
-func installSuffix(env []corev1.EnvVar) string {
-	if suffix := valueOf(env, "MULTI_INSTALL_SUFFIX"); suffix != "" {
-		return "-" + suffix
-	}
-	return ""
-}
-
-func valueOf(env []corev1.EnvVar, name string) string {
-	for _, variable := range slices.Backward(env) {
-		if variable.Name == name {
-			return variable.Value
-		}
-	}
-	return ""
 }

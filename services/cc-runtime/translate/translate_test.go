@@ -16,6 +16,7 @@ import (
 	"shoal.dev/shared/api/ccruntime"
 	"shoal.dev/shared/api/v1alpha1"
 	"shoal.dev/shared/kit"
+	"shoal.dev/shared/kit/adapter"
 	"shoal.dev/shared/kit/katadeploy"
 	"shoal.dev/shared/testkit/crdcheck"
 )
@@ -180,14 +181,18 @@ func TestOverlap(t *testing.T) {
 		require.NoError(t, err)
 		return translated(t, object)
 	}
-	assert.True(t, Overlap(on("pool=a"), on("zone=b")))
-	assert.True(t, Overlap(on("pool in (a,b)"), on("pool=b")))
-	assert.False(t, Overlap(on("pool=a"), on("pool=b")))
-	assert.False(t, Overlap(on("pool notin (a)"), on("pool=a")))
-	assert.False(t, Overlap(on("pool=a"), on("pool=a", func(c *ccruntime.Config) { c.InstallDoneLabel = map[string]string{"other": "true"} })))
+	assert.True(t, adapter.Overlap(on("pool=a"), on("zone=b")))
+	assert.True(t, adapter.Overlap(on("pool in (a,b)"), on("pool=b")))
+	assert.False(t, adapter.Overlap(on("pool=a"), on("pool=b")))
+	assert.False(t, adapter.Overlap(on("pool notin (a)"), on("pool=a")))
+	otherLabel := func(c *ccruntime.Config) { c.InstallDoneLabel = map[string]string{"other": "true"} }
+	otherProgram := func(c *ccruntime.Config) { c.InstallCmd = []string{"/install"} }
+	assert.True(t, adapter.Overlap(on("pool=a"), on("pool=a", otherLabel)), "kata-deploy installs to one place, whatever its label")
+	assert.True(t, adapter.Overlap(on("pool=a"), on("pool=a", otherProgram)))
+	assert.False(t, adapter.Overlap(on("pool=a"), on("pool=a", otherLabel, otherProgram)))
 
 	suffixed := on("pool=a", withEnv("MULTI_INSTALL_SUFFIX", "next"))
-	assert.False(t, Overlap(on("pool=a"), suffixed))
+	assert.False(t, adapter.Overlap(on("pool=a"), suffixed))
 	assert.Equal(t, []string{"kata-qemu-next", "kata-qemu-coco-dev-next"}, suffixed.HandlerNames())
 	assert.Len(t, suffixed.RuntimeClasses, 2, "the alias belongs to the plain installation")
 }

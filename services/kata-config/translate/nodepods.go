@@ -83,7 +83,7 @@ func withKataDeploy(spec *v1alpha1.RuntimeRolloutSpec, image, level string) *Obs
 			Name: name, Run: run, LinkContainerd: true,
 			Env: release.Environment(katadeploy.Settings{Shims: []katadeploy.Shim{{Name: shim}}, Debug: debug}),
 		}
-		katadeploy.AddStagedMounts(&stage, "/opt/kata")
+		katadeploy.AddStagedMounts(&stage)
 		return []v1alpha1.Stage{stage}
 	}
 	handler := katadeploy.ClassPrefix + shim

@@ -24,6 +24,11 @@ const (
 	ClassPrefix = "kata-"
 )
 
+// IsCommand says whether the command runs kata-deploy, of any release.
+func IsCommand(command []string) bool {
+	return len(command) > 0 && (path.Base(command[0]) == path.Base(Script) || path.Base(command[0]) == path.Base(Binary))
+}
+
 // Release is a version of kata-deploy. The zero value is one that the image's reference doesn't tell.
 type Release struct{ version *version.Version }
 

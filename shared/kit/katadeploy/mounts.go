@@ -10,8 +10,8 @@ import (
 )
 
 // AddStagedMounts gives a stage the host paths that a Staged release needs, where it has no mount there yet.
-// The install folder is /opt/kata, unless INSTALLATION_PREFIX or MULTI_INSTALL_SUFFIX move it.
-func AddStagedMounts(stage *v1alpha1.Stage, installDir string) {
+func AddStagedMounts(stage *v1alpha1.Stage) {
+	installDir := InstallDir(stage.Env)
 	for _, m := range []struct {
 		name, host, inside string
 		kind               corev1.HostPathType

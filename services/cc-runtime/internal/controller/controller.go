@@ -91,11 +91,9 @@ func (c *controller) install(ctx context.Context, object *ccruntime.CcRuntime) k
 	if err != nil {
 		return kit.Stalled("InvalidSpec", "%v", err)
 	}
-	for _, other := range c.rollouts.All() {
-		if other.Name != c.rollouts.Name(object) && translate.Overlap(&spec, &other.Spec) {
-			return kit.Stalled("PayloadConflict", "%s installs the same payload, and either one's clean-up would remove the other's files: "+
-				"list all classes in one CcRuntime, or give the two a spec.ccNodeSelector that no node can match twice", other.Annotations[v1alpha1.OwnerAnnotation])
-		}
+	if rival := c.rollouts.Rival(object, &spec); rival != "" {
+		return kit.Stalled("PayloadConflict", "%s installs the same payload, and either one's clean-up would remove the other's files: "+
+			"list all classes in one CcRuntime, or set a spec.ccNodeSelector that excludes the other's nodes", rival)
 	}
 	if err := c.objects.AddFinalizer(ctx, object, ccruntime.Finalizer); err != nil {
 		return kit.Failed(err)

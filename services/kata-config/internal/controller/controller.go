@@ -129,6 +129,10 @@ func (c *controller) install(ctx context.Context, object *kataconfig.KataConfig)
 	if obstacle != nil {
 		return obstacle.Outcome
 	}
+	if rival := c.rollouts.Rival(object, &spec); rival != "" {
+		return kit.Stalled("PayloadConflict", "%s installs the same payload, and either one's clean-up would remove the other's files: "+
+			"set a spec.kataConfigPoolSelector that excludes the other's nodes", rival)
+	}
 	if known.Rollout == nil {
 		if outcome, current := c.facts.AwaitGates(ctx, known.Gates); !current {
 			return outcome
