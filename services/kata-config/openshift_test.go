@@ -117,6 +117,7 @@ func TestOpenShift(t *testing.T) {
 
 	o.step("takeover reboots no node", takeover)
 	o.step("a deletion that the original began", deletedUnderTheOriginal)
+	o.step("the CRD is deleted before the takeover", definitionDeletedUnderTheOriginal)
 	o.step("the sample is applied, edited and deleted", lifecycle)
 	o.step("fault 8: a stuck install can be cancelled", cancelStuckInstall)
 	o.step("fault 17: pauses are reported, and reach the pool", pauses)

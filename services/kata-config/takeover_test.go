@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"shoal.dev/services/kata-config/translate"
 	"shoal.dev/shared/api/kataconfig"
@@ -128,6 +129,35 @@ func deletedUnderTheOriginal(t *testing.T, o openShift) {
 	releaseLease(o.Cluster)
 	o.waitRemoved(name)
 	assert.Equal(t, map[string]int{"node-1": 1, "node-2": 1, "node-3": 1}, reboots())
+}
+
+func definitionDeletedUnderTheOriginal(t *testing.T, o openShift) {
+	c := o.Cluster
+	awaitLease(c)
+	installAsTheOriginal(o)
+	reboots := o.rebootsFromNow()
+	definition := &unstructured.Unstructured{}
+	definition.SetAPIVersion("apiextensions.k8s.io/v1")
+	definition.SetKind("CustomResourceDefinition")
+	definition.SetName("kataconfigs." + kataconfig.GroupVersion.Group)
+	definitions, err := c.Resource(definition)
+	c.Must(err)
+	c.Must(definitions.Delete(c.Context(), definition.GetName(), metav1.DeleteOptions{}))
+	testkit.WaitFor(c, name, func(object config) bool { return object.DeletionTimestamp != nil })
+	releaseLease(c)
+	c.Eventually(func(t *assert.CollectT) {
+		_, err := definitions.Get(c.Context(), definition.GetName(), metav1.GetOptions{})
+		assert.ErrorContains(t, err, "not found")
+	})
+
+	kept := testkit.WaitReady[*v1alpha1.RuntimeRollout](c, "kataconfig-"+name)
+	assert.Equal(t, "debug", kept.Spec.MachineConfig.Logging.Level)
+	assert.False(t, testkit.Get[pool](c, translate.Pool).Spec.Paused)
+	c.Install("kata-config")
+	c.Apply("{apiVersion: kataconfiguration.openshift.io/v1, kind: KataConfig, metadata: {name: " + name + "}, spec: {logLevel: debug}}")
+	waitInstalled(c, name, workers...)
+	assert.Empty(t, reboots())
+	o.remove(name)
 }
 
 func takeoverFromDaemonSets(t *testing.T, o openShift) {

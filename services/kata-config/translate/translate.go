@@ -88,6 +88,16 @@ func Rollout(object *kataconfig.KataConfig, facts Facts) (v1alpha1.RuntimeRollou
 	return spec, obstacle
 }
 
+// Removal returns a rollout that only takes over what is installed, so that deleting it removes that. It is
+// paused, to install nothing, and leaves out the spec and the gates, whose faults must not hold up a deletion.
+func Removal(facts Facts) (v1alpha1.RuntimeRolloutSpec, *Obstacle) {
+	facts.Extension, facts.Gates = "", &v1alpha1.FeatureSet{Gates: []v1alpha1.Gate{
+		{Name: v1alpha1.GateDeploymentMode, Value: string(v1alpha1.DeploymentMachineConfig)},
+		{Name: v1alpha1.GateLayeredImageDeployment, Value: "false"},
+	}}
+	return Rollout(&kataconfig.KataConfig{Spec: kataconfig.Spec{Strategy: v1alpha1.Strategy{Paused: true}}}, facts)
+}
+
 func (f Facts) byMachineConfig() (bool, *Obstacle) {
 	verified := metav1.LabelSelectorRequirement{Key: v1alpha1.RevisionLabelPrefix + f.RolloutName, Operator: metav1.LabelSelectorOpExists}
 	switch mode, known := f.Gates.DeploymentMode(); {

@@ -116,6 +116,19 @@ func TestWhatIsInstalledStays(t *testing.T) {
 	}
 }
 
+// The original deletes its MachineConfig first, and its pool last.
+func TestNoGateHoldsUpTheRemovalOfAPool(t *testing.T) {
+	for _, set := range []*v1alpha1.FeatureSet{nil, gates(v1alpha1.DeploymentMachineConfig, "true"), gates(v1alpha1.DeploymentDaemonSet, "false")} {
+		facts := openShift()
+		facts.Gates = set
+		spec, obstacle := Removal(facts)
+		require.Nil(t, obstacle)
+		require.NotNil(t, spec.MachineConfig)
+		assert.Equal(t, Pool, spec.MachineConfig.Pool)
+		assert.True(t, spec.Strategy.Paused)
+	}
+}
+
 // A change to one of these hashes would reinstall users' nodes when Shoal is upgraded.
 func TestRevisionsDontChange(t *testing.T) {
 	facts := openShift()

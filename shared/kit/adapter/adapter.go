@@ -125,11 +125,9 @@ func (r *Rollouts) Remove(ctx context.Context, owner kit.Object, strategy v1alph
 	}
 	uninstalling := kit.Waiting("Uninstalling", "RuntimeRollout %s is being deleted", rollout.Name)
 	if rollout.DeletionTimestamp == nil {
-		definition, err := r.definitions.Fetch(ctx, "", r.definition)
-		if err != nil {
-			return kit.Failed(fmt.Errorf("read CustomResourceDefinition %s: %w", r.definition, err)), false
-		}
-		if definition.DeletionTimestamp != nil {
+		if deleted, err := r.APIDeleted(ctx); err != nil {
+			return kit.Failed(err), false
+		} else if deleted {
 			return kit.Done("Orphaned", "the %s API is being deleted; RuntimeRollout %s keeps the runtime", r.kind, rollout.Name), true
 		}
 		if err := r.rollouts.Delete(ctx, rollout); err != nil {
@@ -148,6 +146,15 @@ func (r *Rollouts) Remove(ctx context.Context, owner kit.Object, strategy v1alph
 		outcome = uninstalling
 	}
 	return r.mirror(rollout, outcome), false
+}
+
+// APIDeleted says that the owners are going because their CustomResourceDefinition is.
+func (r *Rollouts) APIDeleted(ctx context.Context) (bool, error) {
+	definition, err := r.definitions.Fetch(ctx, "", r.definition)
+	if err != nil {
+		return false, fmt.Errorf("read CustomResourceDefinition %s: %w", r.definition, err)
+	}
+	return definition.DeletionTimestamp != nil, nil
 }
 
 // mirror passes the rollout's outcome on, unless that waits for an engine that isn't running.

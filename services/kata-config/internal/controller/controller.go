@@ -181,7 +181,7 @@ func (c *controller) uninstall(ctx context.Context, object *kataconfig.KataConfi
 	rollout := c.rollouts.Of(object)
 	adopts := rollout == nil || rollout.DeletionTimestamp == nil && translate.Packaged(&rollout.Spec)
 	if adopts && c.facts.Unadopted() && slices.Contains(object.Finalizers, kataconfig.Finalizer) {
-		return c.adoptToUninstall(ctx, object)
+		return c.adoptDeleted(ctx, object)
 	}
 	outcome, released := c.rollouts.Remove(ctx, object, object.Spec.Strategy)
 	if !released {
@@ -199,17 +199,20 @@ func (c *controller) uninstall(ctx context.Context, object *kataconfig.KataConfi
 	return outcome
 }
 
-// adoptToUninstall is for a KataConfig whose deletion began under the original. Its rollout is paused, so
-// that it installs nothing, and leaves out the spec, whose faults must not hold up a deletion.
-func (c *controller) adoptToUninstall(ctx context.Context, object *kataconfig.KataConfig) kit.Outcome {
-	known := c.facts.Of(object)
-	known.LayeredImage, known.Extension = nil, ""
-	spec, obstacle := translate.Rollout(&kataconfig.KataConfig{Spec: kataconfig.Spec{Strategy: v1alpha1.Strategy{Paused: true}}}, known)
-	if obstacle != nil {
+// adoptDeleted is for a KataConfig whose deletion began under the original.
+func (c *controller) adoptDeleted(ctx context.Context, object *kataconfig.KataConfig) (outcome kit.Outcome) {
+	if deleted, err := c.rollouts.APIDeleted(ctx); err != nil {
+		return kit.Failed(err)
+	} else if deleted {
+		// The rollout will outlive it, and must be what the KataConfig asked for.
+		outcome = c.install(ctx, object)
+	} else if spec, obstacle := translate.Removal(c.facts.Of(object)); obstacle != nil {
 		return obstacle.Outcome
+	} else {
+		outcome = c.ensure(ctx, object, spec)
 	}
-	if outcome := c.ensure(ctx, object, spec); outcome.State != kit.StateDone {
+	if outcome.State != kit.StateDone {
 		return outcome
 	}
-	return kit.Waiting("Uninstalling", "taking over the original's installation, to remove it")
+	return kit.Waiting("Uninstalling", "taking over the original's installation")
 }
