@@ -3,6 +3,7 @@ package machineconfig
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -14,7 +15,7 @@ import (
 	"shoal.dev/shared/kit"
 )
 
-// earlier stands for the revision of a node that has the runtime, at a log level that the rollout never asked for.
+// earlier stands for the revision of a node that has the runtime, with settings that fit none that is known.
 const earlier = "earlier"
 
 // Cluster is the MCO's side of what the planner knows.
@@ -120,7 +121,7 @@ func (p *planner) revisionIn(name string) string {
 		// Several may fit, as when they differ only in their handlers. The target goes first.
 		for _, id := range append([]string{p.Target}, slices.Sorted(maps.Keys(p.Revisions))...) {
 			if spec := p.Revisions[id].MachineConfig; config.holds(spec) {
-				if revision = earlier; p.logsAsAsked(config, spec.Logging) {
+				if revision = earlier; p.logsAsAsked(config, spec.Logging) && !p.hasLeftovers(config, spec) {
 					revision = id
 					break
 				}
@@ -134,6 +135,23 @@ func (p *planner) revisionIn(name string) string {
 // logsAsAsked leaves the level to others until the rollout has asked for one.
 func (p *planner) logsAsAsked(config Config, logging *v1alpha1.Logging) bool {
 	return logging == nil || logging.Level == config.LogLevel || logging.Level == v1alpha1.DefaultLogLevel && p.cluster.Logging == nil
+}
+
+// hasLeftovers says that a rendered config has an extension or a kernel argument that only another revision asks for.
+func (p *planner) hasLeftovers(config Config, spec *v1alpha1.MachineConfig) bool {
+	var dropped []string
+	for _, other := range p.Revisions {
+		dropped = slices.Concat(dropped, other.MachineConfig.Extensions, other.MachineConfig.KernelArguments)
+	}
+	asked := slices.Concat(spec.Extensions, spec.KernelArguments)
+	for name, source := range p.cluster.Configs {
+		if name != spec.Name && !strings.HasPrefix(name, "rendered-") {
+			asked = slices.Concat(asked, source.Extensions, source.KernelArguments)
+		}
+	}
+	return slices.ContainsFunc(slices.Concat(config.Extensions, config.KernelArguments), func(item string) bool {
+		return slices.Contains(dropped, item) && !slices.Contains(asked, item)
+	})
 }
 
 // stillHas says that a node that should lose the runtime has it, or is on its way to it.

@@ -211,6 +211,21 @@ func TestOutcomes(t *testing.T) {
 	}
 }
 
+func TestADroppedKernelArgumentIsNotDoneUntilItIsGone(t *testing.T) {
+	w := newWorld(1)
+	spec, without := w.in.Rollout.Spec.MachineConfig, w.in.Rollout.Spec.Runtime.DeepCopy()
+	spec.KernelArguments = []string{"kvm_intel.tdx=1"}
+	w.Configs[withKata] = Config{Extensions: spec.Extensions, KernelArguments: spec.KernelArguments}
+	require.Equal(t, kit.StateDone, w.converge().Outcome.State)
+
+	w.in.Target, w.in.Revisions["r2"] = "r2", without
+	assert.Equal(t, v1alpha1.ReasonRendering, w.step().Outcome.Reason)
+	assert.Contains(t, w.Nodes[0].Labels, handlerLabel)
+
+	w.Configs["99-tuning"] = Config{KernelArguments: spec.KernelArguments}
+	assert.Equal(t, kit.StateDone, w.step().Outcome.State, "another MachineConfig keeps it")
+}
+
 func TestStartupTaintGoesOnceEveryRolloutHasVerified(t *testing.T) {
 	w := newWorld(1)
 	n := w.Nodes[0]
