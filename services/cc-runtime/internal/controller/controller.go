@@ -123,6 +123,12 @@ func (c *controller) uninstall(ctx context.Context, object *ccruntime.CcRuntime)
 	}
 	outcome, released := c.rollouts.Remove(ctx, object, object.Spec.Strategy)
 	if !released {
+		// The uninstall pulls its images too. A source that is missing by now must not hold it up.
+		if rollout := c.rollouts.Of(object); rollout != nil {
+			if copied, _ := c.copies.Provide(ctx, &rollout.Spec); copied.State == kit.StateFailed {
+				return copied
+			}
+		}
 		return outcome
 	}
 	if err := c.pruneCopies(ctx); err != nil {

@@ -52,11 +52,19 @@ func TestFieldsThatTheOriginalIgnoredAreHonoured(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "well met\n", string(prepared))
 
-	const rotated = `{"auths":{}}`
-	testkit.Edit(p.Cluster, originalNamespace+"/"+p.name, func(secret *corev1.Secret) { secret.Data[corev1.DockerConfigJsonKey] = []byte(rotated) })
-	testkit.WaitFor(p.Cluster, copied, func(secret *corev1.Secret) bool { return string(secret.Data[corev1.DockerConfigJsonKey]) == rotated })
+	rotate := func(rotated string) {
+		testkit.Edit(p.Cluster, originalNamespace+"/"+p.name, func(secret *corev1.Secret) { secret.Data[corev1.DockerConfigJsonKey] = []byte(rotated) })
+		testkit.WaitFor(p.Cluster, copied, func(secret *corev1.Secret) bool { return string(secret.Data[corev1.DockerConfigJsonKey]) == rotated })
+	}
+	rotate(`{"auths":{}}`)
 
-	p.remove()
+	// An expired pull secret can still be replaced once the deletion has begun.
+	p.Kubelet.Hold(p.nodes[0])
+	testkit.Delete[object](p.Cluster, p.name)
+	p.await(func(s ccruntime.Status) bool { return s.Uninstallation.InProgress.Count == 1 })
+	rotate(`{"auths":{"example.com":{}}}`)
+	p.Kubelet.Release(p.nodes[0])
+	assertNothingLeft(p.Cluster, p.name, p.nodes...)
 	testkit.WaitGone[*corev1.Secret](p.Cluster, copied)
 	testkit.WaitGone[*corev1.ConfigMap](p.Cluster, copied)
 	assert.True(t, testkit.Exists[*corev1.Secret](p.Cluster, originalNamespace+"/"+p.name))
