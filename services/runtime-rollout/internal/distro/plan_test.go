@@ -2,6 +2,7 @@ package distro
 
 import (
 	"encoding/json"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,6 +25,9 @@ import (
 	"shoal.dev/services/runtime-rollout/internal/verdict"
 	"shoal.dev/shared/api/v1alpha1"
 )
+
+// The flag -rapid.seed still overrides this.
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 // editor plans edits of one config file.
 type editor struct {
@@ -61,6 +65,14 @@ func optionsOf(t require.TestingT, text, handler string) tomledit.Table {
 	document, err := tomledit.Parse(text)
 	require.NoError(t, err)
 	return tomledit.Get(handlersIn(document), handler, "options")
+}
+
+func TestContainerd1IsGivenTheShimAsItsType(t *testing.T) {
+	for release, kind := range map[string]string{"1.6.20": "/opt/shoal/a/r1/containerd-shim-x-v2", "2.0.0": "io.containerd.x.v2"} {
+		text, err := newEditor(t).edit(release, "version = 2\n", "a", withOption("a", "key", "value"))
+		require.NoError(t, err)
+		require.Contains(t, text, "runtime_type = '"+kind+"'")
+	}
 }
 
 func TestRolloutsComeAndGoInAnyOrder(t *testing.T) {
