@@ -189,7 +189,7 @@ func (c *Client[T]) delete(ctx context.Context, object T, graceSeconds *int64) e
 	}
 	deleting := Copy(object)
 	deleting.SetDeletionTimestamp(ptr.To(metav1.Now()))
-	c.caches.each(func(cache observer[T]) { cache.deleting(deleting) })
+	c.caches.each(func(cache observer[T]) { cache.Deleting(deleting) })
 	return nil
 }
 
@@ -206,7 +206,7 @@ func (c *Client[T]) write(ctx context.Context, request *rest.Request) (T, error)
 	if err := request.Param("fieldManager", c.api.Name).Timeout(requestTimeout).Do(ctx).Into(written); err != nil {
 		return written, err
 	}
-	c.caches.each(func(cache observer[T]) { cache.written(Copy(written)) })
+	c.caches.each(func(cache observer[T]) { cache.Written(Copy(written)) })
 	return written, nil
 }
 

@@ -34,7 +34,7 @@ func (c *Client[T]) setFinalizers(ctx context.Context, object T, finalizers []st
 	object.SetResourceVersion(stored.GetResourceVersion())
 	if released(object) {
 		// The write that releases an object brings no new version, so the caches would still show the finalizer.
-		c.caches.each(func(cache observer[T]) { cache.deleting(Copy(object)) })
+		c.caches.each(func(cache observer[T]) { cache.Deleting(Copy(object)) })
 	}
 	return nil
 }

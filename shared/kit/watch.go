@@ -115,13 +115,13 @@ func (f *feed[T, V]) entryOf(item any) *entry[V] {
 	return e
 }
 
-func (f *feed[T, V]) written(object T) {
+func (f *feed[T, V]) Written(object T) {
 	if f.filter.surelyMatches(object) {
 		f.cache.written(f.entryOf(object))
 	}
 }
 
-func (f *feed[T, V]) deleting(object T) { f.cache.deleting(f.entryOf(object)) }
+func (f *feed[T, V]) Deleting(object T) { f.cache.deleting(f.entryOf(object)) }
 
 // The methods from here on are those of cache.TransformingStore.
 
@@ -159,8 +159,8 @@ func (e *entry[V]) GetObjectKind() schema.ObjectKind { return schema.EmptyObject
 func (e *entry[V]) DeepCopyObject() runtime.Object   { return e }
 
 type observer[T Object] interface {
-	written(T)
-	deleting(T)
+	Written(T)
+	Deleting(T)
 }
 
 // observers are the caches that a client tells of its writes.

@@ -7,7 +7,7 @@ const (
 	ManagedByLabel = "shoal.dev/managed-by"
 	// RolloutLabel names the RuntimeRollout that a RuntimeClass, node pod or revision belongs to.
 	RolloutLabel = "shoal.dev/rollout"
-	// SkipLabel, set to "true" on a Node, keeps every rollout from starting work there.
+	// SkipLabel keeps every rollout from starting work on a Node where it is "true".
 	SkipLabel = "shoal.dev/skip"
 	// RetryAnnotation on a RuntimeRollout lifts a halt and retries failed nodes each time its value changes.
 	RetryAnnotation = "shoal.dev/retry"
@@ -23,7 +23,7 @@ const (
 	// RecordAnnotationPrefix starts the Node annotations that hold each rollout's NodeRecord.
 	RecordAnnotationPrefix = "rollout.shoal.dev/"
 
-	// BundlePlaceholder, in a handler's options and config, stands for the bundle's folder on the node.
+	// BundlePlaceholder stands for the bundle's folder on the node, in a handler's options and config.
 	BundlePlaceholder = "${BUNDLE}"
 )
 

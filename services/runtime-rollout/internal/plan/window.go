@@ -145,12 +145,13 @@ func (p *planner) mayEnterWindow(n *node, workersRemain bool) bool {
 
 func (p *planner) startInWindow(n *node) {
 	p.unavailable++
-	if n.wanted {
+	switch {
+	case n.wanted:
 		p.trying[n.Group] = true
 		p.begin(n, v1alpha1.TaskInstall, p.Target)
-	} else if p.Revisions[n.record.Revision] != nil {
+	case p.Revisions[n.record.Revision] != nil:
 		p.begin(n, v1alpha1.TaskUninstall, n.record.Revision)
-	} else {
+	default:
 		p.begin(n, v1alpha1.TaskUninstall, p.Target)
 	}
 }
