@@ -111,12 +111,13 @@ func (t *task) verifyStage(ctx context.Context, armed *guard.Guard, startedAt ui
 	}
 	// A config that the runtime hasn't read would fail at its next start, with no guard to undo it.
 	unread := state.Since == startedAt && len(armed.Changed()) > 0
-	if !state.Up() || rescued || (t.order.Stage.Last && unread) || t.checkServed(status, wanted, dropped) != nil {
+	if !state.Up() || rescued || unread || t.checkServed(status, wanted, dropped) != nil {
 		if status, err = t.restart(ctx, armed); err != nil {
 			return status, err
 		}
 	}
-	if _, err := t.node.Patterns(); err != nil && unread {
+	// The payload may have edited the config again after its own restart.
+	if _, err := t.node.Patterns(); err != nil {
 		return status, t.explainDown(err)
 	}
 	return status, cmp.Or(t.checkServed(status, wanted, dropped), t.checkOthersServed(status, ours))

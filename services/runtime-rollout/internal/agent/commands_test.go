@@ -125,12 +125,13 @@ func TestAStaleBackupLosesNoSetting(t *testing.T) {
 
 func TestAFailedPayloadIsUndone(t *testing.T) {
 	for name, test := range map[string]struct{ script, label, reason, saying string }{
-		"it fails":                      {`rm -r $HOST/etc/containerd; mkdir -p $HOST/etc/containerd/conf.d/x; echo no space >&2; exit 3`, "", "CommandFailed", "exit status 3; its last output: no space"},
-		"it waits for a dead runtime":   {`echo '[' >> $config; restart; sleep infinity`, "true", "RuntimeDidNotStart", "containerd.service"},
-		"it breaks only the CRI plugin": {`add kata >> $config; echo 'base_runtime_spec = "/gone"' >> $config`, "", "RuntimeDidNotStart", "CRI plugin"},
-		"it adds no handler":            {`echo '# nothing' >> $config`, "", "HandlerNotServed", "kata"},
-		"it drops runc":                 {`sed -i s/runc/kata/ $config`, "", "HandlerLost", "runc"},
-		"it sets no label":              {`add kata >> $config`, "true", "NoDoneLabel", "label"},
+		"it fails":                        {`rm -r $HOST/etc/containerd; mkdir -p $HOST/etc/containerd/conf.d/x; echo no space >&2; exit 3`, "", "CommandFailed", "exit status 3; its last output: no space"},
+		"it waits for a dead runtime":     {`echo '[' >> $config; restart; sleep infinity`, "true", "RuntimeDidNotStart", "containerd.service"},
+		"it breaks only the CRI plugin":   {`add kata >> $config; echo 'base_runtime_spec = "/gone"' >> $config`, "", "RuntimeDidNotStart", "CRI plugin"},
+		"it spoils the config at its end": {`add kata >> $config; restart; echo '[' >> $config`, "", "RuntimeDidNotStart", "doesn't parse"},
+		"it adds no handler":              {`echo '# nothing' >> $config`, "", "HandlerNotServed", "kata"},
+		"it drops runc":                   {`sed -i s/runc/kata/ $config`, "", "HandlerLost", "runc"},
+		"it sets no label":                {`add kata >> $config`, "true", "NoDoneLabel", "label"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := newPayloadNode(t)
@@ -140,6 +141,17 @@ func TestAFailedPayloadIsUndone(t *testing.T) {
 			assert.Equal(t, []string{"runc"}, n.Handlers())
 		})
 	}
+}
+
+// The next stage's guard would save this config as the good one.
+func TestAnEarlyStageCannotLeaveABadConfigBehind(t *testing.T) {
+	n := newPayloadNode(t)
+	original := n.tree()
+	early := n.stage(job.Install, `add kata >> $config; echo 'base_runtime_spec = "/gone"' >> $config`, "")
+	early.Stage.Last = false
+	n.expect(early, job.Undone, "RuntimeDidNotStart")
+	assert.Equal(t, original, n.tree())
+	assert.True(t, n.Running())
 }
 
 func TestAMissingCommandIsAFailure(t *testing.T) {
