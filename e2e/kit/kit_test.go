@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
+	"shoal.dev/shared/api/ccruntime"
 	"shoal.dev/shared/kit"
 	"shoal.dev/shared/testkit"
 )
@@ -26,6 +27,7 @@ func TestKit(t *testing.T) {
 	c.Run("Ensure writes only on a change or on drift", ensureWritesOnlyWhenNeeded)
 	c.Run("Ensure refuses another's object", ensureRefusesAnothersObject)
 	c.Run("an optional API is found when it appears", optionalAPIAppears)
+	c.Run("an unreadable spec stalls only its own object", unreadableSpecStallsOnlyItself)
 	c.Run("a loop outlives failures and panics", loopOutlivesFailures)
 	c.Run("a standby takes the Lease over on shutdown", standbyTakesOver)
 }
@@ -128,6 +130,40 @@ func optionalAPIAppears(t *testing.T, c *testkit.Cluster) {
 	c.Must(err)
 	c.Must(definitions.Delete(c.Context(), "lates.example.com", metav1.DeleteOptions{}))
 	c.Eventually(func(t *assert.CollectT) { assert.False(t, late.Served()) })
+}
+
+func unreadableSpecStallsOnlyItself(t *testing.T, c *testkit.Cluster) {
+	kit.Register(ccruntime.AddToScheme)
+	c.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: ccruntimes.confidentialcontainers.org}, spec: {
+  group: confidentialcontainers.org, scope: Cluster, names: {kind: CcRuntime, plural: ccruntimes},
+  versions: [{name: v1beta1, served: true, storage: true, subresources: {status: {}},
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
+	apply := func(name, timeout string) {
+		c.Apply(`{apiVersion: confidentialcontainers.org/v1beta1, kind: CcRuntime, metadata: {name: ` + name + `}, spec: {strategy: {nodeTimeout: ` + timeout + `}}}`)
+	}
+	apply("good", "1m")
+	apply("listed", "1d")
+	service := newService(c)
+	objects := kit.Watch[*ccruntime.CcRuntime](service, "ccruntimes", kit.Filter{Sparse: true})
+	kit.Reconcile(service, kit.Reconciler[*ccruntime.CcRuntime]{Objects: objects, Sync: func(context.Context, *ccruntime.CcRuntime) kit.Outcome {
+		return kit.Done("Synced", "the spec was read")
+	}})
+	c.Must(service.Start(c.Context()))
+	go service.Work(t.Context())
+	expect := func(name, message string) {
+		c.Eventually(func(t *assert.CollectT) {
+			object, found := objects.Get("", name)
+			require.True(t, found)
+			assert.Contains(t, kit.OutcomeOf(object.Health(), object.Generation).Message, message)
+		})
+	}
+
+	apply("watched", "2w")
+	expect("good", "the spec was read")
+	expect("listed", `"1d"`)
+	expect("watched", `"2w"`)
+	apply("listed", "24h")
+	expect("listed", "the spec was read")
 }
 
 func loopOutlivesFailures(t *testing.T, c *testkit.Cluster) {

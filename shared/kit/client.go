@@ -61,9 +61,12 @@ func NewClientFor[T Object](api *API, kind schema.GroupVersionKind, resource str
 		c.newList = func() runtime.Object { return &metav1.PartialObjectMetadataList{} }
 	default:
 		config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
-		if _, builtIn := any(*new(T)).(interface{ Marshal() ([]byte, error) }); builtIn && !strings.HasSuffix(kind.Group, ".openshift.io") {
+		switch origin := reflect.TypeFor[T]().Elem().PkgPath(); {
+		case strings.HasPrefix(origin, "k8s.io/"):
 			config.ContentType = runtime.ContentTypeProtobuf
 			config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+		case strings.HasPrefix(origin, "shoal.dev/"):
+			config.NegotiatedSerializer = salvagingCodecs{config.NegotiatedSerializer}
 		}
 		list, err := scheme.Scheme.New(kind.GroupVersion().WithKind(kind.Kind + "List"))
 		utilruntime.Must(err)

@@ -90,7 +90,12 @@ func (c *Controller[T]) sync(ctx context.Context, key Key) Outcome {
 		attribute.Int64("shoal.object.generation", cached.GetGeneration()))
 
 	object := Copy(cached)
-	outcome := guarded(ctx, func() Outcome { return c.reconciler.Sync(ctx, object) })
+	outcome := guarded(ctx, func() Outcome {
+		if cause, unreadable := object.GetAnnotations()[unreadableAnnotation]; unreadable {
+			return Stalled("InvalidSpec", "the spec can't be read, so nothing is done until it is corrected: %s", cause)
+		}
+		return c.reconciler.Sync(ctx, object)
+	})
 	if released(object) || outcome.State == StateFailed && passing(ctx, outcome.err) {
 		return outcome
 	}
