@@ -89,6 +89,7 @@ func (w *Watcher) Of(object *kataconfig.KataConfig) translate.Facts {
 		facts.FoundInstaller = &installer.Spec.Template.Spec
 	}
 	if config := w.config(); config != nil {
+		facts.ConfigOwner = config.Labels[v1alpha1.RolloutLabel]
 		facts.FoundConfig = &v1alpha1.MachineConfig{
 			Name: config.Name, Pool: config.Labels[mcfgv1.MachineConfigRoleLabelKey],
 			Extensions: config.Spec.Extensions, OSImageURL: config.Spec.OSImageURL, KernelArguments: config.Spec.KernelArguments,

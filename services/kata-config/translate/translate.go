@@ -45,6 +45,8 @@ type Facts struct {
 	// FoundConfig is Kata's MachineConfig, and FoundInstaller the pod of the original's DaemonSet mode, if they exist.
 	FoundConfig    *v1alpha1.MachineConfig
 	FoundInstaller *corev1.PodSpec
+	// ConfigOwner is the rollout that FoundConfig is marked with, if any.
+	ConfigOwner string
 
 	// MachineConfigAPI says that the cluster has a machine-config operator, and NoWorkers that its worker pool is empty.
 	MachineConfigAPI, NoWorkers bool
@@ -103,6 +105,10 @@ func (f Facts) byMachineConfig() (bool, *Obstacle) {
 	switch mode, known := f.Gates.DeploymentMode(); {
 	case f.Rollout != nil:
 		return f.Rollout.MachineConfig != nil, nil
+	case f.ConfigOwner != "" && f.ConfigOwner != f.RolloutName:
+		// A restore may bring a refused KataConfig back first, whose selector would then uninstall the other's nodes.
+		return false, stalled("SecondKataConfig", "MachineConfig %s belongs to RuntimeRollout %s: restore that one's KataConfig or, if both are gone for good, remove the label %s from it",
+			f.FoundConfig.Name, f.ConfigOwner, v1alpha1.RolloutLabel)
 	case f.FoundConfig != nil || f.FoundInstaller != nil:
 		return f.FoundConfig != nil, nil
 	case len(f.nodesWith(verified)) > 0:

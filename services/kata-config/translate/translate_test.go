@@ -184,6 +184,9 @@ func TestObstacles(t *testing.T) {
 		"node-1 got Kata from RuntimeRollout restored-later": func(_ *kataconfig.KataConfig, f *Facts) {
 			f.RolloutName, f.NodesMatching = "restored-later", node(labels.Set{v1alpha1.RevisionLabelPrefix + "restored-later": "8ed5245a31"})
 		},
+		"belongs to RuntimeRollout kataconfig-first": func(_ *kataconfig.KataConfig, f *Facts) {
+			f.RolloutName, f.ConfigOwner, f.FoundConfig = "kataconfig-a-copy", "kataconfig-first", &v1alpha1.MachineConfig{Name: ExtensionConfig, Pool: Pool}
+		},
 		"has no container kata-install": func(_ *kataconfig.KataConfig, f *Facts) { f.FoundInstaller = &corev1.PodSpec{} },
 	} {
 		object, facts := &kataconfig.KataConfig{}, openShift()
