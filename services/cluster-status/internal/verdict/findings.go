@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"shoal.dev/shared/api/providers"
 	"shoal.dev/shared/api/v1alpha1"
 	"shoal.dev/shared/kit"
 	"shoal.dev/shared/kit/survey"
@@ -111,6 +112,9 @@ func (q *inquiry) examineObject(subject string, object survey.Object) {
 	case outcome.State == kit.StateFailed:
 		add(degrading)
 	case outcome.State == kit.StateDone:
+	case outcome.Reason == providers.ReasonReplicasUnavailable:
+		// Kubernetes has no deadline for pods that crash after their rollout, so the provider never stalls.
+		add(progressing | degrading)
 	case proven && rollout.LastGoodRevision == rollout.Revision && rollout.Nodes.Removing == 0:
 		// Nodes that join or reboot are no change of configuration, and matter only if they get stuck.
 		if outcome.Reason != "Progressing" && outcome.Reason != "Paused" && rollout.Nodes.Selected > 0 {

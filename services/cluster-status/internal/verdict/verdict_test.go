@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"shoal.dev/shared/api/areas"
+	"shoal.dev/shared/api/providers"
 	"shoal.dev/shared/api/v1alpha1"
 	"shoal.dev/shared/kit"
 	"shoal.dev/shared/kit/survey"
@@ -194,4 +195,12 @@ func TestAnyArea(t *testing.T) {
 			assert.Less(t, len(c.Message), (maxLines+1)*maxLineBytes)
 		}
 	})
+}
+
+func TestProviderThatStaysDownIsDegraded(t *testing.T) {
+	area := areaOf(running(object("CoreProvider", "cluster-api", kit.Waiting(providers.ReasonReplicasUnavailable, "no available pod"))))
+	first, _ := Reach(area, status{}, policy, start)
+	assert.Equal(t, "TTFT", letters(first))
+	later, _ := Reach(area, stored(t, first), policy, start.Add(policy.DegradedAfter))
+	assert.Equal(t, "TTTF", letters(later))
 }
