@@ -41,6 +41,7 @@ func (p *pass) apply(ctx context.Context) error {
 	if err := p.applyAs(ctx, mode); err != nil {
 		return err
 	}
+	p.memory.applied = p.memory.rendered.Set
 	p.noteInstalled()
 	if p.memory.rendered.Hollow() {
 		// The runtime would take minutes to hand back what parsing has left.
@@ -56,6 +57,10 @@ func (p *pass) applyAs(ctx context.Context, mode apply.Mode) error {
 	plan, err := p.plan(ctx, mode)
 	if err != nil {
 		return err
+	}
+	if !plan.Empty() && p.memory.applied != p.memory.rendered.Set {
+		// Also if the check fails: the fix for an immutable field is to delete the object, which must not come back as it was.
+		p.memory.applied = nil
 	}
 	if err := p.applier.Check(ctx, plan); err != nil {
 		return err
@@ -76,6 +81,23 @@ func (p *pass) applyAs(ctx context.Context, mode apply.Mode) error {
 		}
 	}
 	return p.applier.Execute(ctx, plan)
+}
+
+// repairMeanwhile keeps the last applied release whole while a newer spec, or a deletion, can't go ahead.
+func (p *pass) repairMeanwhile(ctx context.Context, outcome kit.Outcome) kit.Outcome {
+	// An object of the same name may have replaced the one that applied it, and its inventory starts empty.
+	if p.memory.applied == nil || len(p.status.Inventory) == 0 {
+		return outcome
+	}
+	plan, err := p.applier.Plan(ctx, p.memory.applied, apply.Maintain, p.status.Inventory)
+	if err == nil {
+		err = p.applier.Execute(ctx, plan)
+	}
+	if err != nil {
+		// Status keeps to the first cause. The error is not shown, as it may quote a Secret's earlier values.
+		return outcome.RecheckAfter(time.Minute)
+	}
+	return outcome
 }
 
 // dropOriginalCaches deletes the Cluster API operator's copies of rendered releases, which hold old credentials.

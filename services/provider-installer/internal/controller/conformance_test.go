@@ -14,6 +14,9 @@ import (
 	"shoal.dev/shared/testkit/conformance"
 )
 
+// Kubernetes' updates of an aggregated role would race with the restore, which deletes and creates it.
+const unaggregated = `"{kind: ClusterRole, metadata: {labels: {aggregate-to: null}}}"`
+
 func TestConformance(t *testing.T) {
 	t.Parallel()
 	conformance.Run(t, conformance.Service{
@@ -26,12 +29,12 @@ func TestConformance(t *testing.T) {
 apiVersion: operator.cluster.x-k8s.io/v1alpha2
 kind: CoreProvider
 metadata: {name: cluster-api, namespace: capi}
-spec: {version: v1.0.0, fetchConfig: {selector: {matchLabels: {release: "yes"}}}}
+spec: {version: v1.0.0, fetchConfig: {selector: {matchLabels: {release: "yes"}}}, manifestPatches: [` + unaggregated + `]}
 ---
 apiVersion: operator.cluster.x-k8s.io/v1alpha2
 kind: InfrastructureProvider
 metadata: {name: metal, namespace: metal}
-spec: {fetchConfig: {selector: {matchLabels: {release: "yes"}}}}
+spec: {fetchConfig: {selector: {matchLabels: {release: "yes"}}}, manifestPatches: [` + unaggregated + `]}
 `,
 		Removed: func(t *assert.CollectT, c *testkit.Cluster) {
 			assert.Empty(t, leftovers(t, c, providers.ProviderLabel))

@@ -21,6 +21,7 @@ import (
 	"shoal.dev/shared/api/providers"
 	"shoal.dev/shared/testkit"
 	"shoal.dev/shared/testkit/cluster"
+	"shoal.dev/shared/testkit/conformance"
 )
 
 // TestProviders shares one cluster and one core. "Fault n" names a known fault of the Cluster API operator, as docs/providers.md lists them.
@@ -132,9 +133,10 @@ func waitsForCore(t *testing.T, c *testkit.Cluster) {
 	status := testkit.WaitReady[infra](c, "early/early").Status
 	assert.Equal(t, []any{"v1.0.0", "v1beta1", providers.PhaseReport}, []any{status.InstalledVersion, status.Contract, status.Phase})
 
-	// Fault 3: a bad edit of the core makes it not Ready, but it still runs, and that is all that others need.
+	// Fault 3: a bad edit of the core makes it not Ready, but it still runs and is repaired, and that is all that others need.
 	setVersion[core](c, coreKey, "latest")
 	testkit.WaitReason[core](c, coreKey, providers.ReasonVersionFormat)
+	conformance.Deleted[*corev1.Service]("capi/capi").Check(c)
 	installInfra(c, small{Name: "later", Version: "v1.0.0"})
 	setVersion[core](c, coreKey, "v1.10.0")
 	testkit.WaitReady[core](c, coreKey)

@@ -33,9 +33,11 @@ func (p *pass) delete(ctx context.Context) error {
 	case policy == providers.DeletionOrphan || definition.DeletionTimestamp != nil:
 		err = p.applier.Orphan(ctx, found, p.provider)
 	case policy == providers.DeletionForce:
+		p.memory.applied = nil
 		err = p.applier.Remove(ctx, found, false)
 	default:
 		if err = p.awaitUnused(ctx); err == nil {
+			p.memory.applied = nil
 			err = p.applier.Remove(ctx, found, true)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"shoal.dev/shared/api/providers"
 	"shoal.dev/shared/testkit"
+	"shoal.dev/shared/testkit/conformance"
 )
 
 func deletesOnlyItsOwn(t *testing.T, c *testkit.Cluster) {
@@ -58,6 +59,7 @@ func deletionWaits(t *testing.T, c *testkit.Cluster) {
 		assert.Contains(t, testkit.WaitReason[infra](c, key, providers.ReasonInUse).Message, "Cluster default/prod")
 		assert.True(t, testkit.Exists[*appsv1.Deployment](c, key))
 	}
+	conformance.Deleted[*corev1.Service]("later/later").Check(c)
 	testkit.Edit(c, "early/early", func(p infra) { p.Spec.DeletionPolicy = providers.DeletionForce })
 	testkit.WaitGone[infra](c, "early/early")
 	assert.True(t, testkit.Exists[infra](c, "later/later"))

@@ -22,6 +22,8 @@ type memory struct {
 	service  *kit.Service
 	wake     func()
 	rendered *rendered
+	// applied is what the cluster has in full. It is nil while a change or a removal is half done.
+	applied *apply.Set
 
 	mu        sync.Mutex
 	watches   map[string]*watch

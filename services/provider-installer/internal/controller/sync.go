@@ -69,7 +69,7 @@ func (in *installer) sync(ctx context.Context, provider providers.Provider) kit.
 		ctx, end := kit.Phase(ctx, strings.ToLower(string(phase.name)))
 		err := phase.run(ctx)
 		if end(); err != nil {
-			return p.conclude(problem.Of(err, phase.reason))
+			return p.repairMeanwhile(ctx, p.conclude(problem.Of(err, phase.reason)))
 		}
 	}
 	return kit.Done(providers.ReasonAvailable, "%s is installed and available", p.spec.Version)
