@@ -35,12 +35,7 @@ var clusterAPIProviders = Scenario{
 	Name:  "providers",
 	About: "real Cluster API releases are installed, upgraded and repaired (needs $SHOAL_UPSTREAM)",
 	Peers: []string{providerPeer},
-	Run: func(ctx context.Context, b *measure.Bench) error {
-		if os.Getenv("SHOAL_UPSTREAM") == "" {
-			b.Printf("Skipped: SHOAL_UPSTREAM doesn't name a folder with the releases.\n")
-			return nil
-		}
-		cluster.Register(providers.AddToScheme)
+	Run: withReleases(func(ctx context.Context, b *measure.Bench) error {
 		ours, peer := &providerRuns{Bench: b}, &providerRuns{Bench: b, isPeer: true}
 		for range providerRounds {
 			for _, work := range []func(*providerRuns, context.Context) error{(*providerRuns).core, (*providerRuns).four} {
@@ -51,8 +46,27 @@ var clusterAPIProviders = Scenario{
 		}
 		b.Printf("\n")
 		ours.judge(peer)
-		return ours.onCluster(ctx, (*providerRuns).clutter)
-	},
+		return nil
+	}),
+}
+
+var providerClutter = Scenario{
+	Name:  "provider-clutter",
+	About: "provider-installer's memory with 10,000 unrelated Secrets and ConfigMaps (needs $SHOAL_UPSTREAM)",
+	Run: withReleases(func(ctx context.Context, b *measure.Bench) error {
+		return (&providerRuns{Bench: b}).onCluster(ctx, (*providerRuns).clutter)
+	}),
+}
+
+func withReleases(run func(context.Context, *measure.Bench) error) func(context.Context, *measure.Bench) error {
+	return func(ctx context.Context, b *measure.Bench) error {
+		if os.Getenv("SHOAL_UPSTREAM") == "" {
+			b.Printf("Skipped: SHOAL_UPSTREAM doesn't name a folder with the releases.\n")
+			return nil
+		}
+		cluster.Register(providers.AddToScheme)
+		return run(ctx, b)
+	}
 }
 
 // providerRuns are all the runs of one of the two installers.
@@ -161,7 +175,12 @@ func (r *providerRuns) clutter(ctx context.Context) error {
 	}
 	var settled []float64
 	for _, count := range []int{0, 10_000} {
-		err := cmp.Or(measure.AddClutter(ctx, r.c, count), r.c.KillService(ctx, providerService))
+		if count > 0 {
+			if err := measure.AddClutter(ctx, r.c, count); err != nil {
+				return err
+			}
+		}
+		err := r.c.KillService(ctx, providerService)
 		if err == nil {
 			r.subject, err = measure.Services(ctx, r.c, providerService)
 		}

@@ -23,4 +23,5 @@ var All = []Scenario{
 	status,
 	ccRuntime,
 	clusterAPIProviders,
+	providerClutter,
 }
