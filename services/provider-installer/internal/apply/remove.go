@@ -50,10 +50,10 @@ func (a *Applier) marked(ctx context.Context, owner string, inventory, wanted []
 			found.add(kindNameOf(component), kind, live)
 		}
 	}
-	// A restore from backup loses the inventory. What has a controller has only copied the marks from it.
+	// A restore from backup loses the inventory. A copy of a component has its marks too, but no field that we applied.
 	for name, kind := range a.knownKinds() {
 		for _, live := range kind.ours.List() {
-			if ownerOf(live) == owner && metav1.GetControllerOf(live) == nil {
+			if ownerOf(live) == owner && len(live.ManagedFields) > 0 && metav1.GetControllerOf(live) == nil {
 				found.add(name, kind, live)
 			}
 		}

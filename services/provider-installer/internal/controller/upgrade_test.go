@@ -76,12 +76,18 @@ func prunes(t *testing.T, c *testkit.Cluster) {
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {stays: a, goes: b}}`},
 		small{Name: "pruned", Version: "v1.1.0", Extra: binding("after") + "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {stays: a}}"})
+	copied := testkit.Get[*corev1.ConfigMap](c, "pruned/settings")
+	copied.ObjectMeta = metav1.ObjectMeta{Namespace: "pruned", Name: "copied", Labels: copied.Labels, Annotations: copied.Annotations}
+	testkit.Create(c, copied)
 	setVersion[infra](c, key, "v1.1.0")
 	assert.NotContains(t, asJSON(c, testkit.WaitReady[infra](c, key).Status.Inventory), "dropped")
 	assert.False(t, testkit.Exists[*rbacv1.ClusterRole](c, "dropped"))
 	assert.Equal(t, map[string]string{"stays": "a"}, testkit.Get[*corev1.ConfigMap](c, "pruned/settings").Data)
 	assert.Equal(t, "after", testkit.Get[*rbacv1.RoleBinding](c, "pruned/bound").RoleRef.Name)
 	assert.NotEmpty(t, storedVersions(c, "gadgets.pruned.example.com"), "a CRD is never pruned")
+
+	remove[infra](c, key)
+	assert.True(t, testkit.Exists[*corev1.ConfigMap](c, "pruned/copied"), "a user's copy of a component is the user's")
 }
 
 func checksStoredVersions(t *testing.T, c *testkit.Cluster) {
