@@ -18,10 +18,11 @@ import (
 // Check has the API server try the writes to a provider that runs, so that a refusal leaves it wholly as it was.
 // It leaves out CRDs: trying one costs as much as writing it, and they are written before any pod changes.
 func (a *Applier) Check(ctx context.Context, plan *Plan) error {
-	if plan.mode == Install || len(plan.changes) < 2 {
+	all := slices.Concat(plan.changes, plan.postponed)
+	if plan.mode == Install || plan.Empty() || len(all) < 2 {
 		return nil
 	}
-	return each(plan.changes, func(_ int, c *change) error {
+	return each(all, func(_ int, c *change) error {
 		// What another tool made is checked only by the write, as its fields are not ours yet.
 		if c.object.wave == definitions || c.object.wave == ownResources || c.inherited() {
 			return nil

@@ -52,6 +52,8 @@ type Plan struct {
 	set     *Set
 	mode    Mode
 	changes []*change
+	// postponed are left for the second half of an upgrade, but checked before the first.
+	postponed []*change
 }
 
 type change struct {
@@ -90,7 +92,11 @@ func (a *Applier) Plan(ctx context.Context, set *Set, mode Mode, inventory []pro
 		return nil
 	})
 	for _, change := range changes {
-		if change != nil {
+		switch {
+		case change == nil:
+		case mode == Bridge && change.object.wave == entrances: // The old controller could not answer it.
+			plan.postponed = append(plan.postponed, change)
+		default:
 			plan.changes = append(plan.changes, change)
 		}
 	}
@@ -113,7 +119,7 @@ func (a *Applier) planOne(ctx context.Context, plan *Plan, kind *kind, object *o
 		return nil, problem.Stalled(providers.ReasonNameTaken, "it exists and is not this provider's: delete it, hand it over with the label %s=%s, or leave it out by patching in the annotation %s",
 			providers.ProviderLabel, plan.set.label, providers.SkipAnnotation).Unwatched()
 	}
-	if plan.mode == Bridge && (object.wave == entrances || object.wave == ownResources && (live != nil || kind == nil)) {
+	if plan.mode == Bridge && object.wave == ownResources && (live != nil || kind == nil) {
 		return nil, nil // The old controller would not understand it.
 	}
 	if live != nil {

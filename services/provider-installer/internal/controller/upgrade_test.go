@@ -122,6 +122,10 @@ func refusedUpgradeChangesNothing(t *testing.T, c *testkit.Cluster) {
 	requests := c.Record()
 	testkit.Edit(c, key, func(p infra) {
 		p.Spec.Version = "v1.1.0"
+		p.Spec.ManifestPatches = []string{"{kind: ValidatingWebhookConfiguration, webhooks: [{name: incomplete.example.com}]}"}
+	})
+	assert.Contains(t, testkit.WaitReason[infra](c, key, providers.ReasonUpgrade).Message, "refuses ValidatingWebhookConfiguration refused")
+	testkit.Edit(c, key, func(p infra) {
 		p.Spec.ManifestPatches = []string{"{kind: Deployment, spec: {selector: {matchLabels: {app: other}}, template: {metadata: {labels: {app: other}}}}}"}
 	})
 	assert.Contains(t, testkit.WaitReason[infra](c, key, providers.ReasonUpgrade).Message, "Deployment refused/refused; delete it, and it is made anew")
