@@ -67,5 +67,5 @@ func setAtRunTime(path fieldpath.Path, aggregated bool) bool {
 	is := func(i int, name string) bool {
 		return i < len(path) && path[i].FieldName != nil && *path[i].FieldName == name
 	}
-	return is(len(path)-1, "caBundle") || is(0, "data") || is(0, "rules") && aggregated || is(0, "metadata") && is(1, "annotations")
+	return is(len(path)-1, "caBundle") || is(0, "data") || is(0, "rules") && aggregated || is(0, "metadata") && (is(1, "annotations") || is(1, "finalizers"))
 }

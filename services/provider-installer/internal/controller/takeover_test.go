@@ -11,6 +11,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"shoal.dev/services/provider-installer/render"
 	"shoal.dev/shared/api/providers"
@@ -77,6 +78,10 @@ func takesOver(t *testing.T, c *testkit.Cluster) {
 	installAsOriginal(c, small{Name: "leaving", Version: "v1.0.0"}, spec, args)
 	testkit.Delete[infra](c, "leaving/leaving")
 	patchCRD(c, "widgets.legacy.example.com", `{"metadata":{"annotations":{"crd-migration.cluster.x-k8s.io/observed-generation":"1"}}}`)
+	// The provider's own controller has the same field manager as the original.
+	_, err := c.Client.CoreV1().Secrets("legacy").Patch(c.Context(), "legacy-credentials", types.MergePatchType,
+		[]byte(`{"metadata":{"finalizers":["example.com/in-use"]}}`), metav1.PatchOptions{FieldManager: "manager"})
+	require.NoError(t, err)
 	before := testkit.WaitFor(c, key, func(d *appsv1.Deployment) bool { return d.Status.AvailableReplicas == 1 })
 	testkit.WaitFor(c, key, originalRuns)
 	assert.Empty(t, writesTo(c, "legacy", requests()))
@@ -87,6 +92,7 @@ func takesOver(t *testing.T, c *testkit.Cluster) {
 	assert.Equal(t, before.Spec, after.Spec)
 	assert.Equal(t, 1, replicaSets(c, "legacy"))
 	assert.Empty(t, after.OwnerReferences)
+	assert.Equal(t, []string{"example.com/in-use"}, testkit.Get[*corev1.Secret](c, "legacy/legacy-credentials").Finalizers)
 	assert.False(t, testkit.Exists[*corev1.Secret](c, "legacy/infrastructure-legacy-v1.0.0-cache"))
 	definition, err := c.Dynamic.Resource(crds).Get(c.Context(), "widgets.legacy.example.com", metav1.GetOptions{})
 	require.NoError(t, err)
