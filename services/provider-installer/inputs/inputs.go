@@ -47,7 +47,9 @@ func Gather(ctx context.Context, provider providers.Provider, settings Settings,
 			return nil, err
 		}
 		for key, value := range secret.Data {
-			in.Variables[key] = string(value)
+			if in.Variables[key], err = asTyped(value); err != nil {
+				return nil, err
+			}
 		}
 	}
 	if spec.AdditionalManifests != nil {
@@ -58,6 +60,15 @@ func Gather(ctx context.Context, provider providers.Provider, settings Settings,
 		in.additional = configMap.Data["manifests"]
 	}
 	return in, in.listStored(ctx)
+}
+
+// asTyped drops what an editor or echo adds to a value. Pasted into YAML, a line end would break it, or turn into a space.
+func asTyped(value []byte) (string, error) {
+	text, err := release.Text(value)
+	if line := strings.TrimRight(text, "\r\n"); !strings.Contains(line, "\n") {
+		text = line
+	}
+	return text, err
 }
 
 func follow[T any](ctx context.Context, in *Inputs, field, kind string, reference providers.Reference, read func(context.Context, string, string) (*T, error)) (*T, error) {
