@@ -38,3 +38,19 @@ func TestValuesAreTakenAsTyped(t *testing.T) {
 		assert.Equal(t, want, in.Variables["V"], "%q", saved)
 	}
 }
+
+func TestOnlyTheInstallerFillsInItsEnvironment(t *testing.T) {
+	t.Setenv("HOST", "of.the.user")
+	core := &providers.CoreProvider{ObjectMeta: metav1.ObjectMeta{Name: providers.CoreName}}
+	settings, err := ParseSettings(&corev1.ConfigMap{Data: map[string]string{
+		"settings.yaml": `providers: [{name: cluster-api, type: CoreProvider, url: "https://${HOST}/all.yaml"}]`,
+	}})
+	require.NoError(t, err)
+	_, err = settings.Address(core)
+	require.ErrorContains(t, err, "only the installer knows")
+
+	settings.Getenv = func(string) string { return "example.com" }
+	address, err := settings.Address(core)
+	require.NoError(t, err)
+	assert.Equal(t, "https://example.com/all.yaml", address)
+}

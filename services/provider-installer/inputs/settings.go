@@ -1,8 +1,9 @@
 package inputs
 
 import (
-	"os"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/drone/envsubst/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,8 @@ const ServiceName = "provider-installer"
 
 // Settings are the chart's values that apply to every provider.
 type Settings struct {
+	// Getenv reads the installer's environment. It is nil elsewhere, as a cluster must not have a user's variables sent to it.
+	Getenv func(name string) string `json:"-"`
 	// Namespace is the chart's.
 	Namespace        string        `json:"-"`
 	SecretNamespaces []string      `json:"secretNamespaces"`
@@ -54,7 +57,10 @@ func (s Settings) Address(provider providers.Provider) (string, error) {
 	}
 	for _, row := range slices.Backward(s.Providers) {
 		if row.Type == provider.Type().Kind && row.Name == provider.GetName() {
-			address, err := envsubst.Eval(row.URL, os.Getenv)
+			if s.Getenv == nil && strings.Contains(row.URL, "${") {
+				return "", fmt.Errorf("the url of %s in the chart's clusterctl.providers has variables, whose values only the installer knows", row.Name)
+			}
+			address, err := envsubst.Eval(row.URL, s.Getenv)
 			if err != nil {
 				return "", problem.Stalled(providers.ReasonUnknownProvider, "the url of %s in the chart's clusterctl.providers: %w", row.Name, err)
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -93,6 +94,7 @@ func (p *pass) preflight(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	settings.Getenv = os.Getenv
 	if p.inputs, err = inputs.Gather(ctx, p.provider, settings, p.memory, &p.network); err != nil {
 		return err
 	}
