@@ -27,6 +27,7 @@ import (
 const (
 	artifactType = "application/vnd.shoal.provider.v1"
 	maxTags      = 10_000
+	maxTagPages  = 100
 )
 
 // Registry is a repository of OCI artifacts, each of which holds files as raw layers.
@@ -76,12 +77,13 @@ func (a Access) login(host string) (auth.Credential, error) {
 
 // Versions implements [Source].
 func (r *Registry) Versions(ctx context.Context) (versions []string, pinned bool, err error) {
+	pages := 0
 	note := func(tags []string) error {
 		for _, tag := range tags {
 			versions = append(versions, strings.ReplaceAll(tag, "_", "+"))
 		}
-		if len(versions) > maxTags {
-			return problem.Stalled(providers.ReasonFetch, "the repository has over %d tags: set spec.version", maxTags)
+		if pages++; len(versions) > maxTags || pages > maxTagPages {
+			return problem.Stalled(providers.ReasonFetch, "the repository has over %d tags, or over %d pages of them: set spec.version", maxTags, maxTagPages)
 		}
 		return nil
 	}

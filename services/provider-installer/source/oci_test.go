@@ -147,3 +147,25 @@ func TestOCIBrokenBlobs(t *testing.T) {
 		})
 	}
 }
+
+func TestOCIRefreshTokenFollowsNoRedirect(t *testing.T) {
+	o := connect(t)
+	o.HandleFunc("registry.example.com/", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="https://login.example.com/token",service="registry"`)
+		w.WriteHeader(http.StatusUnauthorized)
+	})
+	o.Handle("login.example.com/", http.RedirectHandler("https://other.example.com/token", http.StatusTemporaryRedirect))
+	_, err := o.openRegistry(source.OCIRefreshKey, "refresh").Download(t.Context(), "v1.0.0")
+	assert.ErrorContains(t, err, "another origin")
+	assert.NotContains(t, o.tokensSeen(), "other.example.com")
+}
+
+func TestOCIListingEnds(t *testing.T) {
+	o := connect(t)
+	o.HandleFunc("registry.example.com/v2/metal/tags/list", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Link", "<"+r.URL.Path+`?last=a>; rel="next"`)
+		fmt.Fprint(w, `{"tags": []}`)
+	})
+	_, _, err := o.openRegistry().Versions(t.Context())
+	assert.ErrorContains(t, err, "over 100 pages")
+}
