@@ -110,7 +110,7 @@ type Upgrade struct {
 	// Next is empty if there is nothing newer.
 	Next     string `json:"next,omitempty"`
 	Contract string `json:"contract,omitempty"`
-	// Obstacle says what must happen first.
+	// Obstacle says what must happen first, or why newer versions are not known.
 	Obstacle string `json:"obstacle,omitempty"`
 }
 
@@ -125,7 +125,14 @@ func (s *Session) Upgrade(ctx context.Context, provider providers.Provider) (Upg
 	if err != nil {
 		return upgrade, err
 	}
-	newest, err := source.Newest(ctx, from, "")
+	tags, pinned, err := from.Versions(ctx)
+	if err != nil {
+		return upgrade, err
+	} else if pinned && release.Compare(tags[0], upgrade.Installed) <= 0 {
+		upgrade.Obstacle = "its source can't be listed, or its address names one release"
+		return upgrade, nil
+	}
+	newest, err := source.FirstPublished(ctx, from, release.Newest(tags))
 	if err != nil || release.Compare(newest.Version, upgrade.Installed) <= 0 {
 		return upgrade, err
 	}

@@ -32,7 +32,7 @@ func Newest(ctx context.Context, source Source, coreContract string) (*release.R
 		return nil, err
 	}
 	versions := release.Newest(tags)
-	newest, err := firstPublished(ctx, source, versions)
+	newest, err := FirstPublished(ctx, source, versions)
 	if err != nil || pinned {
 		return newest, err
 	}
@@ -46,11 +46,11 @@ func Newest(ctx context.Context, source Source, coreContract string) (*release.R
 	if len(fitting) == 0 || fitting[0] == newest.Version {
 		return newest, nil
 	}
-	return firstPublished(ctx, source, fitting)
+	return FirstPublished(ctx, source, fitting)
 }
 
-// firstPublished passes over a few tags whose files are not there yet.
-func firstPublished(ctx context.Context, source Source, versions []string) (*release.Release, error) {
+// FirstPublished downloads the first of the versions, passing over a few whose files are not there yet.
+func FirstPublished(ctx context.Context, source Source, versions []string) (*release.Release, error) {
 	const tried = 5
 	var err error = problem.Stalled(providers.ReasonFetch, "the source names no version: set spec.version").Unwatched()
 	for _, version := range versions[:min(len(versions), tried)] {

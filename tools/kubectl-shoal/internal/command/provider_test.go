@@ -67,6 +67,7 @@ func TestProvider(t *testing.T) {
 	testkit.WaitReady[*providers.CoreProvider](c, "capi-system/cluster-api")
 	assert.Contains(t, expect(c, cli.Success, initCore), "v1.0.0 is installed and available")
 	assert.Contains(t, expect(c, cli.Success, "provider preload --existing"), "name: core-cluster-api-v1.0.0")
+	assert.Contains(t, expect(c, cli.Success, "provider upgrade plan"), "its source can't be listed")
 
 	core := func(version string) string {
 		return fmt.Sprintf(`{apiVersion: operator.cluster.x-k8s.io/v1alpha2, kind: CoreProvider, metadata: {name: cluster-api, namespace: capi-system},
