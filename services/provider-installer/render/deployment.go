@@ -60,11 +60,12 @@ func (o *Output) customizeOne(object *unstructured.Unstructured, field string, w
 		}
 	}
 	if manager := wanted.Manager; manager != nil {
-		if err := setManager(&containers[max(indexOf(containers, "manager"), 0)], manager); err != nil {
+		container := &containers[max(indexOf(containers, "manager"), 0)]
+		if err := setManager(container, manager); err != nil {
 			return fmt.Errorf("%s.manager.%w", field, err)
 		}
-		for _, name := range withoutEffect(manager) {
-			o.warn("%s.manager.%s has no effect, as providers have no flag for it", field, name)
+		for _, warning := range withoutEffect(manager, container) {
+			o.warn("%s.manager.%s", field, warning)
 		}
 		if len(manager.FeatureGates) > 0 {
 			o.OwnGates[deployment.Name] = GatesFlag + "=" + mergeGates("", manager.FeatureGates)

@@ -34,7 +34,14 @@ manager:
 		"--profiler-address=:6060", "--sync-period=600s", "--webhook-cert-dir=/certs", "--webhook-host=here", "--webhook-port=4", "--last=1"
 	]`, at(t, output, "Deployment/metal", "pod.containers.args"))
 	assert.Equal(t, `"/up"`, at(t, output, "Deployment/metal", "pod.containers.readinessProbe.httpGet.path"))
-	assert.Equal(t, []string{"spec.manager.controller.recoverPanic has no effect, as providers have no flag for it"}, output.Warnings)
+	assert.Equal(t, []string{
+		"spec.manager.controller.recoverPanic has no effect, as providers have no flag for it",
+		"spec.manager.health.livenessEndpointName has no effect, as the container has no such HTTP probe",
+	}, output.Warnings)
+	assert.Equal(t, []string{
+		"spec.manager.leaderElection has no effect without leaderElect: true",
+		"spec.manager.leaderElection.resourceName and resourceNamespace have no effect one by one",
+	}, rendered(t, input(t, "manager: {leaderElection: {resourceName: a}}", "")).Warnings)
 }
 
 func TestDeploymentSettings(t *testing.T) {

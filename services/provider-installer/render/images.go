@@ -55,6 +55,9 @@ func (o *Output) overrideImages(input Input) error {
 				override := input.Images[key]
 				image = Image{cmp.Or(override.Repository, image.Repository), cmp.Or(override.Name, image.Name), cmp.Or(override.Tag, image.Tag)}
 			}
+			if parts[4] != "" && image.Tag != parts[3] {
+				o.warn("the tag override has no effect on container %v of %s, as its image has a digest", container["name"], describe(object))
+			}
 			container["image"] = image.reference() + parts[4]
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"shoal.dev/shared/api/providers"
 )
@@ -129,24 +130,37 @@ func mergeGates(released string, wanted map[string]bool) string {
 	return strings.Join(entries, ",")
 }
 
+func isHTTP(probe *corev1.Probe) bool { return probe != nil && probe.HTTPGet != nil }
+
 func setProbePath(probe *corev1.Probe, name string) {
-	if name != "" && probe != nil && probe.HTTPGet != nil {
+	if name != "" && isHTTP(probe) {
 		probe.HTTPGet.Path = "/" + strings.TrimPrefix(name, "/")
 	}
 }
 
-// withoutEffect names the fields that are set although they change nothing, as in the Cluster API operator.
-func withoutEffect(manager *providers.Manager) (fields []string) {
-	for field, set := range map[string]bool{
-		"gracefulShutDown":            manager.GracefulShutDown != "",
-		"controller.cacheSyncTimeout": manager.Controller != nil && manager.Controller.CacheSyncTimeout != nil,
-		"controller.recoverPanic":     manager.Controller != nil && manager.Controller.RecoverPanic != nil,
-		"leaderElection.resourceLock": manager.LeaderElection != nil && manager.LeaderElection.ResourceLock != "",
+// withoutEffect warns of the fields that are set although they change nothing, as in the Cluster API operator.
+func withoutEffect(manager *providers.Manager, container *corev1.Container) (warnings []string) {
+	const (
+		noFlag  = " has no effect, as providers have no flag for it"
+		noProbe = " has no effect, as the container has no such HTTP probe"
+	)
+	controller, election := ptr.Deref(manager.Controller, providers.Controller{}), ptr.Deref(manager.LeaderElection, providers.LeaderElection{})
+	tuned := election.LeaseDuration+election.RenewDeadline+election.RetryPeriod+election.ResourceName+election.ResourceNamespace != ""
+	for warning, holds := range map[string]bool{
+		"gracefulShutDown" + noFlag:              manager.GracefulShutDown != "",
+		"controller.cacheSyncTimeout" + noFlag:   controller.CacheSyncTimeout != nil,
+		"controller.recoverPanic" + noFlag:       controller.RecoverPanic != nil,
+		"leaderElection.resourceLock" + noFlag:   election.ResourceLock != "",
+		"health.livenessEndpointName" + noProbe:  manager.Health.LivenessEndpointName != "" && !isHTTP(container.LivenessProbe),
+		"health.readinessEndpointName" + noProbe: manager.Health.ReadinessEndpointName != "" && !isHTTP(container.ReadinessProbe),
+
+		"leaderElection has no effect without leaderElect: true":                      tuned && election.LeaderElect == nil,
+		"leaderElection.resourceName and resourceNamespace have no effect one by one": (election.ResourceName == "") != (election.ResourceNamespace == ""),
 	} {
-		if set {
-			fields = append(fields, field)
+		if holds {
+			warnings = append(warnings, warning)
 		}
 	}
-	slices.Sort(fields)
-	return fields
+	slices.Sort(warnings)
+	return warnings
 }

@@ -132,7 +132,7 @@ func TestImageOverrides(t *testing.T) {
 		require.NoError(t, yaml.Unmarshal([]byte(test.cluster), &in.Images))
 		output := rendered(t, in)
 		assert.Equal(t, `"`+test.want+`"`, at(t, output, "DaemonSet/agent", "pod.initContainers.image"))
-		assert.Equal(t, test.want == test.image, len(output.Warnings) == 1)
+		assert.Equal(t, test.want == test.image || strings.Contains(test.image, "@"), len(output.Warnings) == 1)
 	}
 }
 
