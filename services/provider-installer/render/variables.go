@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -122,7 +123,8 @@ func Redact(message string, variables map[string]string) string {
 			continue
 		}
 		quoted := fmt.Sprintf("%q", value)
-		forms := append(strings.Split(value, "\n"), quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value)))
+		inJSON, _ := json.Marshal(value) // The API server quotes a refused structure that way.
+		forms := append(strings.Split(value, "\n"), quoted[1:len(quoted)-1], string(inJSON[1:len(inJSON)-1]), base64.StdEncoding.EncodeToString([]byte(value)))
 		for _, form := range forms {
 			if form = strings.TrimSpace(form); len(form) >= shortest {
 				names[form] = "${" + name + "}"

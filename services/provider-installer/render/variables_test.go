@@ -71,4 +71,5 @@ func TestSubstituteByLineAgreesWithTheLibrary(t *testing.T) {
 func TestRedact(t *testing.T) {
 	secrets := map[string]string{"KEY": "first line\nsecond \"line\"\n", "PIN": "1234", "LONG": "123456", "ON": "true"}
 	assert.Equal(t, `${KEY}, ${KEY}, ${LONG}, ${PIN}, ${PIN}, true`, Redact(`second "line", first line\nsecond \"line\"\n, 123456, 1234, MTIzNA==, true`, secrets))
+	assert.Equal(t, `Invalid value: ["${KEY}"]`, Redact(`Invalid value: ["salt\u0026pepper"]`, map[string]string{"KEY": "salt&pepper"}))
 }
