@@ -121,7 +121,7 @@ func worksInParallel(_ *testing.T, c *testkit.Cluster, internet *providertest.In
 		http.NotFound(w, r)
 	})
 	declareFromURL(c, "slow", "v1.0.0", "https://slow.example.com/all.yaml")
-	<-asked
+	c.Eventually(func(t *assert.CollectT) { assert.NotEmpty(t, asked) })
 	installInfra(c, small{Name: "quick", Version: "v1.0.0"})
 }
 
