@@ -94,7 +94,7 @@ require (
 	github.com/gofrs/flock v0.13.2 // indirect
 	github.com/pelletier/go-toml/v2 v2.4.3 // indirect
 	golang.org/x/mod v0.44.0 // indirect
-	k8s.io/cri-api v0.38.0 // indirect
+	k8s.io/cri-api v0.37.2 // indirect
 )
 
 replace shoal.dev/shared/api => ../../shared/api

@@ -89,7 +89,7 @@ require (
 	github.com/cyphar/filepath-securejoin v0.7.0
 	github.com/godbus/dbus/v5 v5.2.4
 	github.com/pelletier/go-toml/v2 v2.4.3
-	k8s.io/cri-api v0.38.0
+	k8s.io/cri-api v0.37.2
 	shoal.dev/shared/testkit v0.0.0-00010101000000-000000000000
 )
 

@@ -15,7 +15,7 @@ require (
 	k8s.io/api v0.37.2
 	k8s.io/apimachinery v0.37.2
 	k8s.io/client-go v0.37.2
-	k8s.io/cri-api v0.38.0
+	k8s.io/cri-api v0.37.2
 	k8s.io/utils v0.0.0-20260626114624-be93311217bd
 	shoal.dev/shared/api v0.0.0-00010101000000-000000000000
 	shoal.dev/shared/kit v0.0.0-00010101000000-000000000000

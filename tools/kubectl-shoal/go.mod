@@ -33,7 +33,7 @@ require (
 	github.com/pelletier/go-toml/v2 v2.4.3 // indirect
 	github.com/vincent-petithory/dataurl v1.0.0 // indirect
 	golang.org/x/mod v0.44.0 // indirect
-	k8s.io/cri-api v0.38.0 // indirect
+	k8s.io/cri-api v0.37.2 // indirect
 	oras.land/oras-go/v2 v2.7.0 // indirect
 )
 
