@@ -8,6 +8,8 @@ MAKEFLAGS += --no-print-directory
 # Every target compiles with the same flags, so all share one build cache.
 export CGO_ENABLED := 0
 export GOFLAGS := $(GOFLAGS) $(filter-out $(GOFLAGS),-trimpath -buildvcs=false)
+# With -trimpath, a shared cache would give this checkout the findings of another, under that one's paths.
+export GOLANGCI_LINT_CACHE ?= $(CURDIR)/.cache/golangci-lint
 
 ## MODULES: narrows build, test, lint, generate and tidy to some folders, such as "services/nova charts/shoal"
 MODULES ?=
