@@ -47,7 +47,7 @@ func (o *Output) customize(input Input) error {
 
 func (o *Output) customizeOne(object *unstructured.Unstructured, field string, wanted providers.Customization) (err error) {
 	var deployment appsv1.Deployment
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &deployment); err != nil {
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, &deployment, true); err != nil {
 		return err
 	}
 	containers := deployment.Spec.Template.Spec.Containers

@@ -1,15 +1,19 @@
 package render
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 
@@ -25,7 +29,11 @@ func (o *Output) patch(input Input) error {
 	for i, text := range spec.ManifestPatches {
 		field := fmt.Sprintf("spec.manifestPatches[%d]", i)
 		var header unstructured.Unstructured
-		if err := yaml.Unmarshal([]byte(text), &header.Object); err != nil {
+		body, err := onlyDocument(text)
+		if err == nil {
+			err = json.Unmarshal(body, &header.Object)
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", field, err)
 		}
 		target := providers.PatchTarget{Kind: header.GetKind(), Name: header.GetName(), Namespace: header.GetNamespace()}
@@ -75,8 +83,31 @@ func (o *Output) patchMatching(field string, patch providers.Patch, apiVersion s
 	return nil
 }
 
+// onlyDocument returns a patch as JSON. The YAML library alone would pass over all but the first document.
+func onlyDocument(text string) ([]byte, error) {
+	const empty = "null"
+	body := []byte(empty)
+	for reader := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text))); ; {
+		next, err := reader.Read()
+		if err == nil {
+			next, err = yaml.YAMLToJSON(next)
+		}
+		switch {
+		case errors.Is(err, io.EOF):
+			return body, nil
+		case err != nil:
+			return nil, err
+		case string(next) == empty:
+		case string(body) != empty:
+			return nil, errors.New("it holds several YAML documents; give each an entry of its own")
+		default:
+			body = next
+		}
+	}
+}
+
 func compile(patch providers.Patch) (change, error) {
-	body, err := yaml.YAMLToJSON([]byte(patch.Patch))
+	body, err := onlyDocument(patch.Patch)
 	switch {
 	case err != nil:
 		return nil, err

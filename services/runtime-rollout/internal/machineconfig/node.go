@@ -199,7 +199,7 @@ func (p *planner) fail(n Node, next *standing, goal, reason, message string) {
 func (p *planner) change(n Node, stored *v1alpha1.NodeRecord, next standing) {
 	patch := plan.NodePatch{Record: plan.Stored(&next.record), Labels: p.relabel(n, stored, next)}
 	if next.open {
-		patch.Taints = p.liftTaints(n)
+		patch.Taints = p.TaintsOnceVerified(n.Node)
 	}
 	if patch.Labels == nil && patch.Taints == nil && reflect.DeepEqual(patch.Record, stored) {
 		return
@@ -247,24 +247,4 @@ func (p *planner) relabel(n Node, stored *v1alpha1.NodeRecord, next standing) (c
 
 func (p *planner) isStartupTaint(taint corev1.Taint) bool {
 	return slices.Contains(p.Rollout.Spec.StartupTaints, taint.Key)
-}
-
-// liftTaints leaves a taint that another rollout shares to that one, until it has verified the node too.
-func (p *planner) liftTaints(n Node) *[]corev1.Taint {
-	if !slices.ContainsFunc(n.Taints, p.isStartupTaint) {
-		return nil
-	}
-	var awaited []string
-	for _, other := range p.Others {
-		if record := n.Record(other.Name); plan.Selects(other.Selector, n.Node) && (record == nil || record.Revision == "" || record.Lost) {
-			awaited = append(awaited, other.StartupTaints...)
-		}
-	}
-	remaining := slices.DeleteFunc(slices.Clone(n.Taints), func(taint corev1.Taint) bool {
-		return p.isStartupTaint(taint) && !slices.Contains(awaited, taint.Key)
-	})
-	if len(remaining) == len(n.Taints) {
-		return nil
-	}
-	return &remaining
 }

@@ -93,16 +93,20 @@ func (p *planner) cordon(n *node) *bool {
 	return nil
 }
 
-// liftTaints removes the start-up taints that no rollout needs any more.
 func (p *planner) liftTaints(n *node) *[]corev1.Taint {
 	if !p.startupTainted(n) || !p.open(n) || n.restarted() {
 		return nil
 	}
+	return p.TaintsOnceVerified(n.Node)
+}
+
+// TaintsOnceVerified are the node's taints less the start-up taints that no other rollout still needs, or nil if those are the same.
+func (in *Input) TaintsOnceVerified(n *Node) *[]corev1.Taint {
 	remaining := slices.DeleteFunc(slices.Clone(n.Taints), func(taint corev1.Taint) bool {
-		return slices.Contains(p.spec.StartupTaints, taint.Key) && !slices.ContainsFunc(p.Others, func(other Peer) bool {
+		return slices.Contains(in.Rollout.Spec.StartupTaints, taint.Key) && !slices.ContainsFunc(in.Others, func(other Peer) bool {
 			record := n.Record(other.Name)
 			verified := record != nil && record.Revision != "" && !record.Lost
-			return !verified && slices.Contains(other.StartupTaints, taint.Key) && Selects(other.Selector, n.Node)
+			return !verified && slices.Contains(other.StartupTaints, taint.Key) && Selects(other.Selector, n)
 		})
 	})
 	if len(remaining) == len(n.Taints) {
